@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .significance import (
+    NOTHING_TO_SCORE,
     Significance,
     Undefined,
     bar_totals,
@@ -19,8 +20,6 @@ from .significance import (
     normal_test,
     require_bars,
 )
-
-NOTHING_TO_SCORE = "no forecast has a later return to compare with"
 
 
 class Errors(NamedTuple):

@@ -9,14 +9,13 @@ from .findings import Findings
 from .leaks import Leak, checked_columns, find_leak, implausible_profit, longer_returns
 from .luck import DRAWS, Band, luck_p_value, no_skill_band
 from .outcome import Outcome
-from .performance import Figures, performance
+from .performance import Figures, headline
 from .scenarios import Scenarios
 from .scoring import Scores, score_forecasts
 from .sharpe import probabilistic_sharpe, sharpe_interval
 from .significance import Undefined
 from .verdict import Conclusion, conclude
 
-SCENARIO_FIGURES = ("total_return", "cagr", "sharpe", "max_drawdown")
 WHY_UNDEFINED = {
     "cagr": "the period is too short",
     "volatility": "it needs two returns",
@@ -78,12 +77,10 @@ def assess(outcome: Outcome) -> Assessment:
             found.reasons[name] = WHY_UNDEFINED.get(name, "the period is too short")
 
     ledgers = {"before_costs": reruns.before_costs, "after_costs": outcome.ledger}
-    scenarios = {}
-    for name, ledger in (ledgers | {"one_bar_late": reruns.one_bar_late}).items():
-        figures = performance(
-            ledger.equity, outcome.market.dates, outcome.bars_per_year, outcome.terms.risk_free
-        )
-        scenarios[name] = {figure: figures[figure] for figure in SCENARIO_FIGURES}
+    scenarios = {
+        name: headline(ledger.equity, outcome.market.dates, outcome.bars_per_year, outcome.terms.risk_free)
+        for name, ledger in (ledgers | {"one_bar_late": reruns.one_bar_late}).items()
+    }
     sweep = {bps: growth - 1 for bps, growth in reruns.sweep().items() if np.isfinite(growth)}
     scores = score_forecasts(outcome)
     leak = _forecast_leak(outcome) or implausible_profit(reruns.active)

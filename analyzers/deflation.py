@@ -1,20 +1,11 @@
 """The deflated Sharpe ratio of Bailey and López de Prado (2014). Ratios are per bar."""
 
 import math
-from collections.abc import Iterator, Sequence
 from statistics import NormalDist
 
 import numpy as np
 
 from .significance import NOISE
-
-CHUNK_CELLS = 1_000_000
-
-
-def chunks(returns: np.ndarray, rows: Sequence[int] | np.ndarray) -> Iterator[np.ndarray]:
-    """These rows of (variants, bars), a few at a time, since the whole may be on disk."""
-    size = max(1, CHUNK_CELLS // max(returns.shape[1], 1))
-    return (returns[rows[start : start + size]] for start in range(0, len(rows), size))
 
 
 def sharpe_ratios(returns: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..feeds.dataset import Dataset
 from ..signals.forecasts import Forecasts
-from ..strategies.ledger import Ledger, simulate
+from ..strategies.ledger import Ledger, run_ledger
 from ..strategies.market import Market, Terms
 from .performance import Figures, activity, hit_rate, order_counts, performance, realized_returns
 
@@ -101,4 +101,4 @@ class Outcome:
 def equal_weight_account(market: Market, terms: Terms) -> Ledger:
     """The universe in equal weights on every bar, with the same fills and costs, in fractional shares."""
     liquid = replace(terms, whole_shares=False, max_volume_share=None)
-    return simulate(market, liquid, market.equal_weights)
+    return run_ledger(market, liquid, market.equal_weights)

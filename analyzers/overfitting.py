@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .deflation import CHUNK_CELLS, chunks
+from .chunks import CHUNK_CELLS, chunks
 from .significance import NOISE, Undefined, require_bars
 
 GROUPS = 16
@@ -28,7 +28,8 @@ def backtest_overfitting(returns: np.ndarray, rows: np.ndarray, groups: int = GR
     if len(rows) < 2:
         raise Undefined("it needs two variants that differ")
     starts = np.arange(groups) * bars // groups
-    totals = [[np.add.reduceat(x, starts, axis=1) for x in (part, part**2)] for part in chunks(returns, rows)]
+    pieces = (returns[these] for these in chunks(returns, rows))
+    totals = [[np.add.reduceat(x, starts, axis=1) for x in (piece, piece**2)] for piece in pieces]
     sums, squares = (np.ascontiguousarray(np.concatenate(parts).T) for parts in zip(*totals))
     # The halves that hold group 0; their complements are all the other halves.
     members = np.array([(0, *others) for others in combinations(range(1, groups), groups // 2 - 1)])

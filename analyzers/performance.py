@@ -51,6 +51,11 @@ def performance(
     return defined({"final_equity": equity[-1], "total_return": total, "max_drawdown": drawdown} | figures)
 
 
+def headline(equity: np.ndarray, dates: pd.DatetimeIndex, bars_per_year: float, risk_free: float) -> Figures:
+    figures = performance(equity, dates, bars_per_year, risk_free)
+    return {name: figures[name] for name in ("total_return", "cagr", "sharpe", "max_drawdown")}
+
+
 def activity(ledger: Ledger) -> Figures:
     """How much an account traded, held and paid. Turnover is purchases plus sales over equity, a year."""
     last, dates = ledger.row, ledger.market.dates

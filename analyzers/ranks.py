@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .significance import Undefined
+from .significance import NOTHING_TO_SCORE, Undefined
 
 QUANTILES = 5
 CELLS_AT_ONCE = 250_000
 
 
-class Ranking(NamedTuple):
+class RankQuality(NamedTuple):
     """`ic` has a value for each bar in `rows`, and their mean is the rank IC.
 
     `quantile_returns` starts with the lowest forecasts; it is NaN for a quantile that ties left empty.
@@ -55,11 +55,11 @@ def paired(forecasts: np.ndarray, realized: np.ndarray) -> tuple[np.ndarray, np.
     return np.where(missing, np.nan, forecasts), np.where(missing, np.nan, realized)
 
 
-def ranking(forecasts: np.ndarray, realized: np.ndarray) -> Ranking:
+def ranking(forecasts: np.ndarray, realized: np.ndarray) -> RankQuality:
     """Ranks across symbols on each bar; with fewer symbols than quantiles, each symbol's bars over time."""
     counts = (~np.isnan(forecasts) & ~np.isnan(realized)).sum(axis=1)
     if not counts.any():
-        raise Undefined("no forecast has a later return to compare with")
+        raise Undefined(NOTHING_TO_SCORE)
     across = bool(np.median(counts[counts > 0]) >= QUANTILES)
     if across:
         rows = np.flatnonzero(counts >= QUANTILES)
@@ -73,7 +73,7 @@ def ranking(forecasts: np.ndarray, realized: np.ndarray) -> Ranking:
     known = ~np.isnan(ic)
     if not known.any():
         raise Undefined("the forecasts or the returns are all tied")
-    return Ranking(across, rows[known], ic[known], totals / np.where(sizes > 0, sizes, np.nan))
+    return RankQuality(across, rows[known], ic[known], totals / np.where(sizes > 0, sizes, np.nan))
 
 
 def _ranked(forecasts: np.ndarray, realized: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:

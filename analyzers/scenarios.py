@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..strategies.ledger import Ledger, simulate
+from ..strategies.ledger import Ledger, run_ledger
 from .luck import active_returns
 from .outcome import Outcome, equal_weight_account
 from .significance import NOISE, Undefined
@@ -15,36 +15,40 @@ SWEEP_BPS = (0.0, 5.0, 10.0, 25.0)
 MAX_BPS = 2000.0
 
 
+def active_of(account: Ledger, equal_weights: Ledger) -> np.ndarray:
+    """An account's returns less those of equal weights at its mean net exposure so far, both cost-free."""
+    exposure = account.share_of_equity("net")[1:]
+    return active_returns(account.returns, exposure, equal_weights.returns, account.cash_returns)
+
+
 class Scenarios:
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
         terms = outcome.terms
-        self.cost_bps = terms.commission_bps + terms.slippage_bps
-        self._free = replace(terms, commission_bps=0.0, slippage_bps=0.0, borrow_bps=0.0, financing_bps=0.0)
-        self._cash = terms.risk_free * outcome.market.days[1:] / 365
+        self.cost_bps = terms.trade_bps
+        self._free = terms.without_costs()
         self._growths = {self.cost_bps: outcome.ledger.equity[-1] / terms.cash}
 
     @cached_property
     def before_costs(self) -> Ledger:
-        return simulate(self.outcome.market, self._free, self.outcome.targets)
+        return run_ledger(self.outcome.market, self._free, self.outcome.targets)
 
     @cached_property
     def one_bar_late(self) -> Ledger:
         targets = self.outcome.targets
         delayed = np.concatenate([np.full_like(targets[:1], np.nan), targets[:-1]])
-        return simulate(self.outcome.market, self.outcome.terms, delayed)
+        return run_ledger(self.outcome.market, self.outcome.terms, delayed)
 
     @cached_property
     def active(self) -> np.ndarray:
-        """Returns before costs, less those of equal weights at the mean net exposure so far."""
-        gross, market = self.before_costs, equal_weight_account(self.outcome.market, self._free)
-        return active_returns(gross.returns, gross.share_of_equity("net")[1:], market.returns, self._cash)
+        return active_of(self.before_costs, equal_weight_account(self.outcome.market, self._free))
 
     @cached_property
     def benchmark_growth(self) -> float:
         """What 1 became in equal weights, after their costs, held at the strategy's mean net exposure."""
         exposure = self.outcome.metrics["strategy"]["net_exposure"] or 0.0
-        returns = self._cash + exposure * (self.outcome.equal_weights.returns - self._cash)
+        cash = self.outcome.ledger.cash_returns
+        returns = cash + exposure * (self.outcome.equal_weights.returns - cash)
         return float(np.prod(np.maximum(1 + returns, 0)))
 
     def growth_at(self, bps: float) -> float:
@@ -53,7 +57,7 @@ class Scenarios:
             outcome = self.outcome
             commission = bps * (outcome.terms.commission_bps / self.cost_bps if self.cost_bps else 1)
             terms = replace(outcome.terms, commission_bps=commission, slippage_bps=max(bps - commission, 0.0))
-            self._growths[bps] = simulate(outcome.market, terms, outcome.targets).equity[-1] / terms.cash
+            self._growths[bps] = run_ledger(outcome.market, terms, outcome.targets).equity[-1] / terms.cash
         return float(self._growths[bps])
 
     def sweep(self) -> dict[float, float]:

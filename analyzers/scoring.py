@@ -10,8 +10,8 @@ from . import accuracy
 from .findings import Findings
 from .outcome import Outcome
 from .performance import realized_returns
-from .ranks import Ranking, ranking
-from .significance import MIN_BARS, Undefined, bar_totals, mean_test
+from .ranks import RankQuality, ranking
+from .significance import MIN_BARS, NOTHING_TO_SCORE, Undefined, bar_totals, mean_test
 
 VARIANCE_WINDOW = 252
 
@@ -19,7 +19,7 @@ VARIANCE_WINDOW = 252
 @dataclass
 class Scores:
     findings: Findings = field(default_factory=Findings)
-    ranking: Ranking | None = None
+    ranking: RankQuality | None = None
     confusion: accuracy.Confusion | None = None
 
     def summary(self) -> dict[str, Any]:
@@ -94,7 +94,7 @@ def _score_volatility(outcome: Outcome, volatility: np.ndarray, found: Findings)
     known = ~np.isnan(saved)
     with found.measuring("qlike", "qlike_trailing") as values:
         if not known.any():
-            raise Undefined(accuracy.NOTHING_TO_SCORE)
+            raise Undefined(NOTHING_TO_SCORE)
         values += ours[known].mean(), naive[known].mean()
     with found.measuring("qlike_p_value") as values:
         values.append(mean_test(bar_totals(saved)).p_value)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..feeds.bars import carried_forward
 from ..strategies.ledger import Ledger
-from .deflation import chunks
+from .chunks import chunks
 from .significance import NOISE
 
 
@@ -34,16 +34,16 @@ def best_so_far(returns: np.ndarray, variants: np.ndarray, rates: np.ndarray, ro
 
     Column t of `returns` ends at row t + 1. `rates` is each variant's risk-free return for one bar.
     """
-    best, chosen, done = np.full(len(rows), -np.inf), np.full(len(rows), variants[0]), 0
-    for part in chunks(returns, variants):
-        these = variants[done : done + len(part)]
+    best, chosen = np.full(len(rows), -np.inf), np.full(len(rows), variants[0])
+    for these in chunks(returns, variants):
+        part = returns[these]
         excess = part - rates[these, None]
         mean, square = (np.cumsum(x, axis=1)[:, rows - 1] / rows for x in (excess, excess**2))
         spread = np.sqrt(np.maximum(square - mean**2, 0))
         ratios = np.divide(mean, spread, out=np.zeros(mean.shape), where=spread > np.sqrt(NOISE) / 100)
         ratios[np.minimum.accumulate(part, axis=1)[:, rows - 1] <= -1] = -np.inf  # ruined
         chosen = np.where(ratios.max(axis=0) > best, these[ratios.argmax(axis=0)], chosen)
-        best, done = np.maximum(best, ratios.max(axis=0)), done + len(part)
+        best = np.maximum(best, ratios.max(axis=0))
     return chosen
 
 

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+SIGNIFICANT = 0.05
 MIN_BARS = 20  # below this the tests' approximations say nothing
 NOISE = 1e-12  # a return this small is rounding
+NOTHING_TO_SCORE = "no forecast has a later return to compare with"
 
 
 class Undefined(ValueError):

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 
-from .deflation import CHUNK_CELLS, chunks
+from .chunks import chunks
 from .sharpe import block_length
 from .significance import NOISE, Undefined, require_bars, seeded
 
@@ -26,9 +26,8 @@ def spa_p_value(returns: np.ndarray, rows: np.ndarray, benchmark: np.ndarray, se
     starts = np.arange(steps) * bars // steps
     counts = stationary_counts(steps, block_length(steps), seeded(seed))
     observed, simulated = -np.inf, np.full(RESAMPLES, -np.inf)
-    size = CHUNK_CELLS // RESAMPLES
-    for part in (part for at in range(0, len(rows), size) for part in chunks(returns, rows[at : at + size])):
-        gains = np.add.reduceat(part - benchmark, starts, axis=1)
+    for these in chunks(returns, rows, at_least=RESAMPLES):
+        gains = np.add.reduceat(returns[these] - benchmark, starts, axis=1)
         gains = gains[gains.std(axis=1) > NOISE]
         if not len(gains):
             continue

@@ -2,13 +2,15 @@
 
 from typing import Literal, NamedTuple
 
+from ..core.formats import percent
+from ..feeds.dataset import MANY_STALE
 from .findings import Findings
 from .leaks import Leak
 from .outcome import Outcome
 from .performance import Figures
+from .significance import SIGNIFICANT
 
-SIGNIFICANT, STRONG = 0.05, 0.01
-MANY_STALE = 0.2
+STRONG = 0.01
 
 Skill = Literal["strong", "some", "none", "untested", "implausible"]
 HEADLINES = {
@@ -106,15 +108,15 @@ def _profit_sentence(outcome: Outcome, found: Findings, total: float, ahead: boo
         return "Nothing was traded, so there is no profit to judge."
     benchmark = "equal weights" if len(outcome.market.symbols) > 1 else "holding the symbol"
     if not _fully_invested(outcome):
-        full = _percent(outcome.metrics["equal_weights"]["total_return"] or 0.0)
+        full = percent(outcome.metrics["equal_weights"]["total_return"] or 0.0)
         benchmark += (
             f" at its mean net exposure of {strategy['net_exposure'] or 0.0:z.0%} ({full} fully invested)"
         )
     sentence = (
-        f"After costs it {'made' if total >= 0 else 'lost'} {_percent(abs(total))}, against "
-        f"{_percent(found['matched_benchmark_return'] or 0.0)} for {benchmark}"
+        f"After costs it {'made' if total >= 0 else 'lost'} {percent(abs(total))}, against "
+        f"{percent(found['matched_benchmark_return'] or 0.0)} for {benchmark}"
     )
-    cost, break_even = outcome.terms.commission_bps + outcome.terms.slippage_bps, found["break_even_bps"]
+    cost, break_even = outcome.terms.trade_bps, found["break_even_bps"]
     if break_even is None:
         return f"{sentence}."
     edge = "the edge is" if ahead else "an edge before costs is"
@@ -125,7 +127,7 @@ def _flattery(outcome: Outcome, total: float, late: float | None) -> list[str]:
     if not outcome.metrics["strategy"]["trades"]:
         return []
     dataset, fill, terms = outcome.dataset, outcome.market.fill, outcome.terms
-    later = f" (traded one bar late it returns {_percent(late)})" if late is not None and late < total else ""
+    later = f" (traded one bar late it returns {percent(late)})" if late is not None and late < total else ""
     stale = dataset.stale_opens or 0.0
     earned = outcome.flagged["earned"].sum()
     causes = {
@@ -133,11 +135,7 @@ def _flattery(outcome: Outcome, total: float, late: float | None) -> list[str]:
         "optimistic fills at an open that the signal has already read": fill == "same-open",
         f"stale opens ({stale:.0%} equal the previous close)": fill.endswith("open") and stale >= MANY_STALE,
         "a universe of survivors": dataset.survivors,
-        "trading at no cost": terms.commission_bps + terms.slippage_bps == 0,
+        "trading at no cost": terms.trade_bps == 0,
         f"{earned:,.0f} earned on bars that look like unadjusted splits": earned > 0,
     }
     return [cause for cause, applies in causes.items() if applies]
-
-
-def _percent(value: float) -> str:
-    return f"{value * 100:.1e}%" if abs(value) >= 1e7 else f"{value:z,.{0 if abs(value) >= 100 else 1}%}"

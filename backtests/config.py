@@ -1,16 +1,17 @@
 """config.toml: a run's settings in plain values, and the command that repeats it."""
 
 import platform
+import re
 import shlex
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import UserError
 from ..core.parameters import Plugin
-from ..core.plugins import split_file_spec
+from ..core.user_files import split_file_spec
 from ..feeds.sources import NAMED_SETS
 from .settings import FIELDS, Settings, Source, flag, pairs
 
@@ -32,7 +33,7 @@ def plain_settings(
     }
     if signal or rule:
         plain["set"] = {
-            prefix + name: plain_value(value)
+            prefix + name: _with_absolute_files(plain_value(value))
             for prefix, plugin in (("", signal), ("rule.", rule))
             if plugin is not None
             for name, value in plugin.parameters().items()
@@ -53,6 +54,18 @@ def plain_value(value: Any) -> Any:
     if value is None or isinstance(value, Path):
         return str(value)
     return value if isinstance(value, str | int | float) else OBJECT
+
+
+def _with_absolute_files(value: Any) -> Any:
+    """A parameter may name a plugin's file, as an ensemble's members do: `mine.py:Class(days=3)`."""
+    if isinstance(value, list):
+        return [_with_absolute_files(item) for item in value]
+    named = (
+        re.fullmatch(r"(?s)([^(),]+?\.py)((?::\w+)?(?:\(.*\))?)", value) if isinstance(value, str) else None
+    )
+    if named and (file := Path(named[1]).expanduser()).is_file():
+        return f"{file.absolute()}{named[2]}"
+    return value
 
 
 def _plain_source(name: str, source: Any) -> str:
@@ -92,7 +105,7 @@ def read_config(file: str | Path | None, given: Mapping[str, Any]) -> tuple[dict
     recorded = stored.pop("recorded", {})
     if recorded.get("format", FORMAT) > FORMAT:
         raise UserError(f"{file} was written by a later version of nextbar. Upgrade to read it.")
-    parameters = _flattened(pairs("set", stored.pop("set", {})))
+    parameters = flattened(pairs("set", stored.pop("set", {})), ("signal", "rule"))
     for role, other in (("signal", "forecasts"), ("forecasts", "signal"), ("rule", "")):
         # Another plugin has other parameters; an object stands for the one that could not be stored.
         if role in given and stored.get(role) not in (OBJECT, _plain_source(role, given[role])):
@@ -107,12 +120,13 @@ def read_config(file: str | Path | None, given: Mapping[str, Any]) -> tuple[dict
     return values, recorded.get("data_hash")
 
 
-def _flattened(table: dict[str, Any]) -> dict[str, Any]:
+def flattened(parameters: Mapping[str, Any], prefixes: Collection[str]) -> dict[str, Any]:
     """In TOML, `rule.power = 2` without quotes is a table called `rule`."""
-    nested = {role: table.pop(role) for role in ("signal", "rule") if isinstance(table.get(role), dict)}
-    return table | {
-        f"{role}.{name}": value for role, values in nested.items() for name, value in values.items()
-    }
+    flat: dict[str, Any] = {}
+    for key, given in parameters.items():
+        nested = isinstance(given, Mapping) and key.lower() in prefixes
+        flat |= {f"{key}.{name}": value for name, value in given.items()} if nested else {key: given}
+    return flat
 
 
 def command_line(settings: Mapping[str, Any]) -> str:
@@ -123,13 +137,10 @@ def command_line(settings: Mapping[str, Any]) -> str:
             words += [word for key, item in value.items() for word in (flag(name), f"{key}={typed(item)}")]
         elif value != FIELDS[name].default and (name, value) not in (("rank", "signed"), ("hold_band", 0)):
             text = ",".join(value) if name == "symbols" else typed(value)
-            words += (
-                [flag(name)]
-                if value is True
-                else [f"{flag(name)}={text}"]
-                if text[:1] == "-"
-                else [flag(name), text]
-            )
+            if value is True:
+                words.append(flag(name))
+            else:
+                words += [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]
     return shlex.join(words)
 
 

@@ -10,9 +10,9 @@ import pandas as pd
 
 from ..core.errors import UserError
 from ..feeds.bars import Bars, carried_forward
-from ..feeds.side_inputs import read_holdings
+from ..feeds.holdings import read_holdings
 from ..signals.forecasts import Forecasts
-from ..signals.walk_forward import forecast
+from ..signals.store import stored_walk
 from ..strategies.ledger import Ledger
 from ..strategies.market import Market
 from .config import read_config
@@ -108,7 +108,9 @@ def _forecasts(setup: Setup, first: int) -> Forecasts:
     later = dataclasses.replace(
         schedule, first=first, train=train, refits=schedule.refits[schedule.refits >= first]
     )
-    made = forecast(setup.signal, setup.bars, later, setup.settings.jobs)
+    with stored_walk(setup.signal, setup.bars, later, setup.store, setup.workers()) as walk:
+        made = walk.finish()
+    setup.store.finish()
     padding = ((first - schedule.first, 0), (0, 0))
     value, volatility = (
         None if a is None else np.pad(a, padding, constant_values=np.nan)

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,8 @@ from ..core.errors import UserError
 MOST_CSV_ROWS = 1_000_000
 SUMMARY = "summary.json"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+LazyTable = pd.DataFrame | Callable[[], pd.DataFrame]  # large tables are built one at a time
 
 
 def new_folder_name(title: str) -> Path:
@@ -48,7 +50,7 @@ def check_folder(folder: str | Path, stems: tuple[str, ...] = ()) -> list[str]:
 def write_folder(
     folder: str | Path,
     summary: Mapping[str, Any],
-    tables: Mapping[str, pd.DataFrame],
+    tables: Mapping[str, LazyTable],
     texts: Mapping[str, str],
 ) -> Path:
     """Writes summary.json, a CSV or Parquet file for each table, and the texts. Replaces an earlier run."""
@@ -57,7 +59,10 @@ def write_folder(
     staging = (folder if folder.is_dir() else folder.parent) / f".nextbar-{uuid.uuid4().hex}"
     try:
         staging.mkdir(parents=True)
-        names = [write_table(table, staging / name).name for name, table in tables.items()]
+        names = [
+            write_table(table() if callable(table) else table, staging / name).name
+            for name, table in tables.items()
+        ]
         for name, text in texts.items():
             (staging / name).write_text(text, encoding="utf-8")
         names += [*texts, SUMMARY]
@@ -105,13 +110,10 @@ def write_table(table: pd.DataFrame, stem: Path) -> Path:
 
 def _csv_column(column: pd.Series) -> pa.Array:
     if column.dtype.kind == "M":
-        stamps = column.to_numpy()
-        unit = next(
-            unit
-            for unit in ("D", "s", "us")
-            if unit == "us" or (stamps.astype(f"M8[{unit}]") == stamps).all()
-        )
-        return pa.array(stamps.astype(f"M8[{unit}]"))
+        stamps, zone = column.to_numpy("M8[us]"), column.dt.tz
+        units = ("s", "us") if zone else ("D", "s", "us")
+        unit = next(unit for unit in units if unit == "us" or (stamps.astype(f"M8[{unit}]") == stamps).all())
+        return pa.array(stamps.astype(f"M8[{unit}]"), pa.timestamp(unit, "UTC") if zone else None)
     if column.dtype.kind in "biuf":
         return pa.array(column, from_pandas=True)
     codes, values = pd.factorize(column)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.errors import UserError, unknown
 from ..core.parameters import Plugin
-from ..core.plugins import split_file_spec
+from ..core.user_files import split_file_spec
 from ..core.values import Interval, convert
 from ..signals.base import Signal
 from ..signals.catalog import SIGNALS
@@ -14,12 +14,13 @@ from .settings import Settings, flag
 
 RULE_SETTINGS = ("k", "rank", "hold_band")
 SIGNAL_SETTINGS = ("horizon", "device")
+ONE_MODEL = "Give either --signal (see `signals` for the list) or --forecasts."
 
 
 def create_plugins(settings: Settings) -> tuple[Signal | None, Rule]:
     """There is no signal in a run on given forecasts."""
     if (settings.signal is None) == (settings.forecasts is None):
-        raise UserError("Give either --signal (see `signals` for the list) or --forecasts.")
+        raise UserError(ONE_MODEL)
     specs = {"rule": settings.rule} if settings.signal is None else settings.pick("signal", "rule")
     classes = {role: (SIGNALS if role == "signal" else RULES).find(spec) for role, spec in specs.items()}
     values: dict[str, dict[str, Any]] = {role: {} for role in specs}

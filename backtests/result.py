@@ -1,16 +1,17 @@
 """What a backtest returns."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..analyzers.assessment import assess
+from ..analyzers.assessment import Assessment, assess
 from ..analyzers.outcome import Outcome
 from ..analyzers.recorders import RECORDERS
 from .config import FORMAT, config_text
-from .folder import new_folder_name, write_folder
+from .folder import LazyTable, new_folder_name, write_folder
+from .setup import Setup
 
 FILE_STEMS = ("equity", "forecasts", "positions", "trades", "fits", "config", "report")
 
@@ -18,12 +19,12 @@ FILE_STEMS = ("equity", "forecasts", "positions", "trades", "fits", "config", "r
 class Result:
     """A finished run. `summary` and the tables have the contents of the files of the same names."""
 
-    def __init__(self, outcome: Outcome, analyzers: Any, data_hash: str) -> None:
-        self.outcome, self._analyzers, self._data_hash = outcome, analyzers, data_hash
+    def __init__(self, outcome: Outcome, analyzers: Any, setup: Setup) -> None:
+        self.outcome, self._analyzers, self._setup = outcome, analyzers, setup
         self.folder: Path | None = None
 
     @cached_property
-    def assessment(self) -> Any:
+    def assessment(self) -> Assessment:
         """The luck test, the cost scenarios, the forecast statistics and the verdict."""
         return assess(self.outcome)
 
@@ -57,7 +58,8 @@ class Result:
     def account(self) -> pd.DataFrame:
         """Equity, cash, exposure and costs on each date, and the benchmarks' equity."""
         benchmarks = {name: curve for name, curve in self.outcome.curves.items() if name != "strategy"}
-        return self._analyzers.equity.get_analysis().assign(**benchmarks)
+        account = self._analyzers.equity.get_analysis().assign(**benchmarks)
+        return account.set_axis(self.outcome.dataset.with_zone(account.index))
 
     @property
     def equity(self) -> pd.Series:
@@ -74,19 +76,26 @@ class Result:
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
-        return self._analyzers.forecasts.get_analysis()
+        return self._table("forecasts")
 
     @cached_property
     def positions(self) -> pd.DataFrame:
-        return self._analyzers.positions.get_analysis()
+        return self._table("positions")
 
     @cached_property
     def trades(self) -> pd.DataFrame:
-        return self._analyzers.trades.get_analysis()
+        return self._table("trades")
 
     @property
     def fits(self) -> pd.DataFrame:
-        return self.outcome.forecasts.fits
+        return self._dated(self.outcome.forecasts.fits)
+
+    def _table(self, name: str) -> pd.DataFrame:
+        return self._dated(self._analyzers.getbyname(name).get_analysis())
+
+    def _dated(self, table: pd.DataFrame) -> pd.DataFrame:
+        dataset = self.outcome.dataset
+        return table.assign(date=dataset.with_zone(table["date"])) if dataset.zoned and len(table) else table
 
     @property
     def analyzers(self) -> dict[str, Any]:
@@ -99,12 +108,12 @@ class Result:
         """Writes the output folder: `folder`, or a new one in results/."""
         from ..reports.run_page import render
 
-        tables = {"equity": self.account.reset_index(), "forecasts": self.forecasts}
-        tables |= {"positions": self.positions, "trades": self.trades}
+        tables: dict[str, LazyTable] = {"equity": self.account.reset_index()}
+        tables |= {name: partial(self._table, name) for name in ("forecasts", "positions", "trades")}
         if len(self.fits):
             tables["fits"] = self.fits
         texts = {
-            "config.toml": config_text(self.outcome.settings, self._data_hash),
+            "config.toml": config_text(self.outcome.settings, self._setup.data_hash),
             "report.html": render(self.outcome, self.assessment),
         }
         self.folder = write_folder(folder or new_folder_name(self.outcome.title), self.summary, tables, texts)
@@ -117,7 +126,7 @@ class Result:
         return equity_figure(self.outcome, self.assessment)
 
     def __repr__(self) -> str:
-        from ..reports.terminal import summary_text
+        from ..reports.run_text import summary_text
 
         return summary_text(self.outcome, self.assessment)
 

@@ -9,10 +9,9 @@ from ..analyzers.outcome import Outcome
 from ..analyzers.recorders import RECORDERS
 from ..feeds.backtrader_feeds import ForecastFeed, symbol_feeds
 from ..signals.forecasts import Forecasts
-from ..signals.store import Store, stored_walk
+from ..signals.store import stored_walk
 from ..signals.walk_forward import WalkForward
-from ..signals.workers import Workers
-from ..strategies.ledger import Ledger, simulate
+from ..strategies.ledger import Ledger, run_ledger
 from ..strategies.market import Market
 from ..strategies.strategy import AnalyzerSpec, run_cerebro
 from ..strategies.verify import verify
@@ -42,11 +41,12 @@ def backtest(
     if chosen.out is not None:
         check_folder(chosen.out, FILE_STEMS)
     setup = prepare(chosen)
-    if recorded_hash not in (None, recorded_hash and setup.bars.digest()):
+    if recorded_hash and recorded_hash != setup.data_hash:
         setup.notes.append("The data is not the same as in the run that wrote this config file.")
     result = run(setup, analyzers=analyzers)
     if chosen.out is not None:
         result.save(chosen.out)
+    setup.store.finish()
     return result
 
 
@@ -62,7 +62,7 @@ def run(setup: Setup, forecasts: Forecasts | None = None, analyzers: Sequence[An
     if ledger.ruined_on is not None:
         rows, first = ledger.ruined_on + 1, setup.schedule.first
         market = Market(setup.bars, first, first + ledger.ruined_on, ledger.market.fill)
-        ledger = simulate(market, ledger.terms, ledger.targets[:rows], record=True)
+        ledger = run_ledger(market, ledger.terms, ledger.targets[:rows], record=True)
         forecasts, index = forecasts.head(rows), None if index is None else index[:rows]
     plain = plain_settings(settings, setup.signal, setup.rule)
     assert settings.bars_per_year is not None
@@ -80,14 +80,16 @@ def run(setup: Setup, forecasts: Forecasts | None = None, analyzers: Sequence[An
         scored_only=setup.scored_only,
         notes=[*setup.dataset.notes, *setup.notes],
     )
-    return Result(outcome, strategy.analyzers, setup.bars.digest())
+    return Result(outcome, strategy.analyzers, setup)
 
 
 def feeds_for(signal: Any = None, data: Any = None, **settings: Any) -> dict[str, ForecastFeed]:
     """Ordinary Backtrader feeds of the out-of-sample bars, by symbol, each with a `forecast` line."""
     setup = prepare(Settings.of({"signal": signal, "data": data, **settings}))
     with _source(setup) as source:
-        return symbol_feeds(setup.bars[setup.schedule.first :], source.finish().value)
+        forecasts = source.finish()
+    setup.store.finish()
+    return symbol_feeds(setup.bars[setup.schedule.first :], forecasts.value)
 
 
 def title(settings: Settings) -> str:
@@ -101,8 +103,5 @@ def _source(setup: Setup, forecasts: Forecasts | None = None) -> Iterator[Foreca
         yield known
     else:
         assert setup.signal is not None
-        settings = setup.settings
-        store = Store(cache=not settings.no_cache, resume=settings.resume)
-        workers = Workers(settings.jobs, settings.cluster)
-        with stored_walk(setup.signal, setup.bars, setup.schedule, store, workers) as walk:
+        with stored_walk(setup.signal, setup.bars, setup.schedule, setup.store, setup.workers()) as walk:
             yield walk

@@ -2,19 +2,23 @@
 
 import dataclasses
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import UserError
 from ..feeds.bars import Bars
+from ..feeds.benchmark import load_benchmark
 from ..feeds.calendar import bars_per_year
 from ..feeds.dataset import Dataset
+from ..feeds.given_forecasts import read_forecasts
 from ..feeds.load import load_data
 from ..feeds.schedule import Schedule, due_bars, period, plan, seasoned, tradable
-from ..feeds.side_inputs import load_benchmark, read_forecasts
 from ..signals.base import Signal
 from ..signals.forecasts import Forecasts
+from ..signals.store import Store
+from ..signals.workers import Workers
 from ..strategies.market import Market, Terms, default_fill
 from ..strategies.rules import Rule
 from ..strategies.sizing import Sizing
@@ -46,6 +50,18 @@ class Setup:
     def scored_only(self) -> bool:
         """Nobody can read an open and also trade at it, unless the user asks for that."""
         return self.signal is not None and self.signal.next_open and self.settings.fill != "same-open"
+
+    @cached_property
+    def data_hash(self) -> str:
+        return self.bars.digest()
+
+    @cached_property
+    def store(self) -> Store:
+        """Call its `finish` once the results are safe."""
+        return Store(cache=not self.settings.no_cache, resume=self.settings.resume)
+
+    def workers(self) -> Workers:
+        return Workers(self.settings.jobs, self.settings.cluster)
 
     def market(self) -> Market:
         return Market(self.bars, self.schedule.first, self.schedule.last, str(self.settings.fill))
@@ -85,7 +101,10 @@ class Setup:
         if source is None or (isinstance(source, str) and source.lower() == "none"):
             return None, None
         name, level = load_benchmark(
-            source, self.bars, **self.settings.pick("columns", "date_format", "refresh")
+            source,
+            self.bars,
+            zoned=self.dataset.zoned,
+            **self.settings.pick("columns", "date_format", "refresh"),
         )
         level = level[self.schedule.first :]
         if not np.isnan(level).any():
@@ -106,7 +125,7 @@ def prepare(settings: Settings, dataset: Dataset | None = None) -> Setup:
     bars, notes = dataset.bars, unused_settings(settings, rule)
     given = None
     if signal is None:
-        schedule, given = _given_forecasts(settings, bars, notes)
+        schedule, given = _given_forecasts(settings, dataset, notes)
     else:
         schedule = plan(
             bars,
@@ -144,10 +163,14 @@ def _inclusive_end(bars: Bars, last: int) -> str:
     return str(bars.dates[last]) if following.has_duplicates else bars.date_text(last)
 
 
-def _given_forecasts(settings: Settings, bars: Bars, notes: list[str]) -> tuple[Schedule, Forecasts]:
-    narrowed = settings.symbols is not None
+def _given_forecasts(settings: Settings, dataset: Dataset, notes: list[str]) -> tuple[Schedule, Forecasts]:
+    bars, narrowed = dataset.bars, settings.symbols is not None
     columns = read_forecasts(
-        settings.forecasts, bars, date_format=settings.date_format, known_symbols_only=narrowed
+        settings.forecasts,
+        bars,
+        date_format=settings.date_format,
+        known_symbols_only=narrowed,
+        zoned=dataset.zoned,
     )
     offered = ~np.isnan(columns["value"])
     usable = offered & tradable(bars)

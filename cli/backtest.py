@@ -3,26 +3,30 @@
 import argparse
 import sys
 
-from ..core.console import note, output_held_back
+from ..backtests.settings import Settings
+from ..core.console import output_held_back
 from .options import add_settings, given
+from .output import add_json_flag, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="FILE", help="settings from a config.toml; flags override them")
-    parser.add_argument("--json", action="store_true", help="print summary.json and nothing else")
+    add_json_flag(parser)
     add_settings(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..backtests.run import backtest
-    from ..reports.terminal import summary_text
+    from ..backtests.config import read_config
+    from ..backtests.folder import new_folder_name
+    from ..backtests.run import backtest, title
+    from ..reports.run_text import summary_text
 
+    settings = given(arguments)
+    chosen = Settings.of(read_config(arguments.config, settings)[0])
+    settings["out"] = chosen.out or new_folder_name(title(chosen))
     with output_held_back():
-        result = backtest(config=arguments.config, **given(arguments))
-    folder = result.folder or result.save()
-    if arguments.json:
-        print((folder / "summary.json").read_text(encoding="utf-8"), end="")
-    else:
-        print(summary_text(result.outcome, result.assessment, colour=sys.stdout.isatty()), flush=True)
-    note(f"Report: {folder / 'report.html'}")
-    return 0
+        result = backtest(config=arguments.config, **settings)
+    colour = sys.stdout.isatty()
+    return show(
+        arguments, result.folder, lambda: summary_text(result.outcome, result.assessment, colour=colour)
+    )

@@ -2,18 +2,16 @@
 
 import argparse
 
-from ..backtests.settings import Settings
+from ..backtests.settings import READER_SETTINGS, Settings
 from ..core.console import printable
 from .options import add_settings, given
-
-READER_FLAGS = ("symbols", "columns", "date_format", "adjusted", "membership", "features", "refresh")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "source", metavar="SOURCE", nargs="?", default="sample", help="anything that --data takes"
     )
-    add_settings(parser, only=READER_FLAGS)
+    add_settings(parser, only=READER_SETTINGS)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -21,6 +19,6 @@ def run(arguments: argparse.Namespace) -> int:
     from ..feeds.overview import overview
 
     settings = Settings(**given(arguments))
-    data = load_data(arguments.source, **{name: getattr(settings, name) for name in READER_FLAGS})
+    data = load_data(arguments.source, **settings.pick(*READER_SETTINGS))
     print(printable(overview(data)))
     return 0

@@ -2,9 +2,9 @@
 
 import argparse
 
-from ..core.console import note
 from ..studies.replications import PAPERS, SETTINGS
 from .options import add_settings, given
+from .output import add_json_flag, show
 
 DATA = """\
 Without --data, each paper uses its own:
@@ -18,18 +18,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paper", metavar="PAPER", help=", ".join(PAPERS))
     parser.add_argument("--full", action="store_true", help="add the slower extensions")
     parser.add_argument("--quick", action="store_true", help="barely train, to try the data in seconds")
-    parser.add_argument("--json", action="store_true", help="print summary.json and nothing else")
+    add_json_flag(parser)
     add_settings(parser, SETTINGS)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from ..backtests.folder import new_folder_name
     from ..studies.replications.run import replicate
 
-    result = replicate(arguments.paper, full=arguments.full, quick=arguments.quick, **given(arguments))
-    folder = result.folder or result.save()
-    if arguments.json:
-        print((folder / "summary.json").read_text(encoding="utf-8"), end="")
-    else:
-        print(result, flush=True)
-    note(f"Report: {folder / 'report.html'}")
-    return 0
+    settings = {"out": new_folder_name(f"replicate {arguments.paper}")} | given(arguments)
+    result = replicate(arguments.paper, full=arguments.full, quick=arguments.quick, **settings)
+    return show(arguments, result.folder, lambda: str(result))

@@ -4,8 +4,9 @@ import argparse
 import sys
 
 from ..core.console import note, output_held_back
-from ..core.errors import UserError
+from ..core.errors import RESUME_HINT, UserError
 from .options import add_settings, given
+from .output import add_json_flag, show
 
 LISTS = """\
 Flags of the model, trading and costs groups take lists and ranges, and every combination is run:
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "file", nargs="?", metavar="FILE", help="settings from a TOML file; flags override them"
     )
     parser.add_argument("--config", metavar="FILE", help="the same as FILE")
-    parser.add_argument("--json", action="store_true", help="print summary.json and nothing else")
+    add_json_flag(parser)
     parser.add_argument(
         "--select-every",
         metavar="N|weekly|monthly|never",
@@ -32,7 +33,6 @@ def run(arguments: argparse.Namespace) -> int:
     from ..backtests.config import read_config
     from ..backtests.folder import new_folder_name
     from ..reports.study_text import summary_text
-    from ..signals.workers import GO_ON
     from ..studies.run import study
 
     if arguments.file and arguments.config:
@@ -43,12 +43,6 @@ def run(arguments: argparse.Namespace) -> int:
         with output_held_back():
             result = study(config=file, select_every=arguments.select_every, **settings)
     except KeyboardInterrupt:
-        note(GO_ON)
+        note(RESUME_HINT)
         raise
-    assert result.folder is not None
-    if arguments.json:
-        print((result.folder / "summary.json").read_text(encoding="utf-8"), end="")
-    else:
-        print(summary_text(result.summary, colour=sys.stdout.isatty()), flush=True)
-    note(f"Report: {result.folder / 'report.html'}")
-    return 0
+    return show(arguments, result.folder, lambda: summary_text(result.summary, colour=sys.stdout.isatty()))

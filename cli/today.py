@@ -4,6 +4,7 @@ import argparse
 
 from ..backtests.settings import FIELDS
 from ..core.console import note, output_held_back, printable
+from ..core.formats import counted
 from .options import add_settings, given
 
 FORMATS = {
@@ -38,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
         facts = {"date": date, "age_days": decision.age_days, "equity": decision.equity}
         print(json_text(facts | {"symbols": rows, "notes": decision.notes}), end="")
         return 0
-    age = f"{decision.age_days:,} day{'' if decision.age_days == 1 else 's'} old"
+    age = f"{counted(decision.age_days, 'day')} old"
     print(printable(f"{decision.title}: the decision at the close of {date}. The data is {age}.\n"))
     formatters = {name: FORMATS[name].format for name in table}
     print(

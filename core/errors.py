@@ -5,6 +5,8 @@ import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
+RESUME_HINT = "Finished refits are kept: add --resume to the same command to go on."
+
 
 class UserError(ValueError):
     """A mistake in the input. The message names the cause and the way on; no traceback is needed."""
@@ -31,6 +33,7 @@ def blame(context: str, error: BaseException) -> Exception:
     ours = Path(__file__).parents[1]
     callers = {
         ours / "core" / "plugins.py",
+        ours / "core" / "user_files.py",
         ours / "signals" / "refits.py",
         ours / "strategies" / "trader.py",
     }
@@ -42,9 +45,7 @@ def blame(context: str, error: BaseException) -> Exception:
         frame = frame.tb_next
     report = traceback.TracebackException(type(error), error, frame)
     for place, (running, line) in enumerate(traceback.walk_tb(frame)):
-        if (
-            running.f_code.co_filename == "<dynamic-code>"
-        ):  # what cloudpickle calls a plugin's file on a worker
+        if running.f_code.co_filename == "<dynamic-code>":  # cloudpickle's name for a file, on a worker
             file = running.f_globals.get("__file__", "<dynamic-code>")
             report.stack[place] = traceback.FrameSummary(file, line, running.f_code.co_name)
     trace = "".join(report.format()).rstrip()

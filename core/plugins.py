@@ -1,6 +1,5 @@
 """Finding a plugin by name, by file, by entry point, or as an object."""
 
-import hashlib
 import importlib
 import importlib.util
 import re
@@ -10,11 +9,11 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 from .errors import PluginError, UserError, blame, unknown
 from .parameters import Plugin
+from .user_files import import_file, split_file_spec
 
 P = TypeVar("P", bound=Plugin)
 
@@ -137,60 +136,3 @@ class Catalog(Generic[P]):
         if not self._complete(plugin):
             raise UserError(f"The {self.noun} {plugin.__name__} needs a `{self.method}` method.")
         return plugin
-
-
-def split_file_spec(spec: str | Path) -> tuple[Path, str] | None:
-    """The file and the class name (or "") of `file.py[:Class]`; None for a plain name."""
-    head, _, name = str(spec).rpartition(":")
-    if head.endswith(".py"):
-        return Path(head).expanduser(), name
-    return (Path(spec).expanduser(), "") if str(spec).endswith(".py") else None
-
-
-_helpers: set[str] = set()
-
-
-def import_file(file: Path) -> ModuleType:
-    """Runs a user's file, and the modules beside it that it imports, afresh.
-
-    They are pickled by value, so that they reach workers that cannot see the files.
-    """
-    import cloudpickle
-
-    if not file.is_file():
-        raise UserError(f"There is no file {file}.")
-    file = file.resolve()
-    name = f"nextbar_plugin_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
-    spec = importlib.util.spec_from_file_location(name, file)
-    assert spec is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    if (
-        file.parent.parent == Path(__file__).resolve().parents[1]
-    ):  # it may import like the built-ins beside it
-        module.__spec__, module.__package__ = None, f"nextbar.{file.parent.name}"
-    while _helpers:  # another plugin's helpers may have the same names
-        sys.modules.pop(_helpers.pop(), None)
-    folder, loaded = str(file.parent), set(sys.modules)
-    sys.path.insert(0, folder)
-    importlib.invalidate_caches()
-    try:
-        # Not the loader: its bytecode cache misses an edit made within the same second.
-        exec(compile(file.read_bytes(), file, "exec"), vars(module))
-    except (Exception, SystemExit) as error:
-        raise blame(f"Loading {file}", error) from error
-    finally:
-        sys.path.remove(folder)
-        if folder not in sys.path:
-            sys.path.append(folder)  # for imports inside methods; last, so that it shadows no library
-        _helpers.update(key for key in set(sys.modules) - loaded if _lies_in(file.parent, key))
-    for key in (name, *_helpers):
-        cloudpickle.register_pickle_by_value(sys.modules[key])
-    return module
-
-
-def _lies_in(folder: Path, name: str) -> bool:
-    """Whether a loaded module was found through this folder, rather than in an environment below it."""
-    file, top = getattr(sys.modules[name], "__file__", None), name.partition(".")[0]
-    if file is None or top == "nextbar":
-        return False
-    return Path(file) == folder / f"{top}.py" or Path(file).is_relative_to(folder / top)

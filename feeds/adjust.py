@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..core.errors import UserError
+from ..core.formats import counted, listing
 from .bars import carried_forward
-from .columns import ADJUSTED, counted, listing
+from .columns import ADJUSTED
 from .panel import Panel
 
 RANGE = ("open", "high", "low")

@@ -52,15 +52,8 @@ class ForecastFeed(bt.feeds.PandasData):
 def timeframe(dates: pd.DatetimeIndex) -> int:
     days = np.median(np.diff(dates.to_numpy())) / np.timedelta64(1, "D") if len(dates) > 1 else 1
     frames = bt.TimeFrame
-    return (
-        frames.Minutes
-        if days < 0.9
-        else frames.Days
-        if days < 5
-        else frames.Weeks
-        if days < 25
-        else frames.Months
-    )
+    limits = ((0.9, frames.Minutes), (5, frames.Days), (25, frames.Weeks))
+    return next((frame for limit, frame in limits if days < limit), frames.Months)
 
 
 def symbol_feeds(bars: Bars, forecasts: np.ndarray) -> dict[str, ForecastFeed]:

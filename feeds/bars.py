@@ -139,6 +139,11 @@ class Bars:
         return self._dates[self._rows]
 
     @property
+    def stamps(self) -> np.ndarray:
+        """`dates` as an array, which is much quicker to get."""
+        return self._stamps[self._rows]
+
+    @property
     def next_open(self) -> np.ndarray:
         """The opens of the bar after the last, for a signal with `next_open = True`."""
         if self._next_open is None:

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import UserError
+from ..core.formats import counted, listing
 from .bars import Bars, carried_forward
 from .calendar import DAY, DAY_SECONDS, YEAR_DAYS, bar_size, gap_sizes, period_ends, size_name, stamp_text
-from .columns import counted, listing
 from .panel import Panel
 
 SPLIT_RATIOS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 15, 20])

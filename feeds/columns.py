@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from ..core.errors import UserError, unknown
+from ..core.formats import listing
 
 # Names as `plain` spells them. Where a file has several for one role, the earliest here wins.
 _NAMES = {
@@ -102,12 +103,3 @@ def find_roles(names: Sequence[str], roles: Collection[str], hints: Hints, origi
             )
         found[role] = free.pop(spelling)
     return found
-
-
-def listing(names: Collection[str], limit: int = 12, width: int = 40) -> str:
-    shown = [name[:width] for name in list(names)[:limit]]
-    return ", ".join(shown) + (f" and {len(names) - limit} more" if len(names) > limit else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.errors import UserError
+from ..core.formats import counted, listing
 from .calendar import is_regular, weekdays
-from .columns import FIELD_NAMES, Hints, counted, listing, plain
+from .columns import FIELD_NAMES, Hints, plain
 from .numbers import holds_number, is_missing
 from .spellings import MICROSECONDS_A_DAY, NOT_A_TIME, ORDERS, read_clock, read_day
 from .table import Table, as_text, is_text, matches

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import UserError
+from ..core.formats import listing
 from .calendar import bar_size, size_name, stamp_text
-from .columns import KEYS, Hints, find_roles, listing
+from .columns import KEYS, Hints, find_roles
 from .dates import dated_rows
 from .files import read_table
-from .joins import is_timed, known_from, latest
+from .joins import is_timed, known_from, latest, require_same_zoning
 from .layouts import extra_name, is_bookkeeping, numeric_columns
 from .memory import require_memory
 from .numbers import read_numbers
@@ -20,11 +21,8 @@ def add_features(panel: Panel, source: Any, date_format: str | None) -> None:
     """Each value holds from when it is known until the next one."""
     blocks = _read(source, panel.symbols, Hints(date_format=date_format))
     origin, stamps = blocks[0].origin, blocks[0].stamps
-    if stamps.timed and is_timed(panel.dates) and (stamps.utc is not None) != panel.zoned:
-        raise UserError(
-            f"{origin} and the prices both have times of day, but only one of them has a time zone, so "
-            "they cannot be lined up. Give both a zone, or neither."
-        )
+    if stamps.timed and is_timed(panel.dates):
+        require_same_zoning(origin, stamps.utc is not None, panel.zoned)
     given = align(blocks, lambda stamps: stamps.instants if stamps.timed else stamps.local)
     shape, size = (len(panel.dates), len(panel.symbols)), bar_size(panel.dates)
     position = {symbol: at for at, symbol in enumerate(panel.symbols)}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..core.errors import UserError
 from .calendar import DAY, DAY_SECONDS, WEEK_SECONDS, bar_size, period_ends, stamped_at_start, weekdays
 
 
@@ -64,3 +65,12 @@ def price_at_closes(stamps: np.ndarray, prices: np.ndarray, bars: np.ndarray) ->
         )
     patience = np.timedelta64(int(max(5 * DAY_SECONDS, 0.9 * (size or 0))), "s")
     return np.where(closes > known[-1] + patience, np.nan, latest(known, prices, closes))
+
+
+def require_same_zoning(origin: str, zoned: bool, prices_zoned: bool) -> None:
+    """For times of day on both sides. Read in the wrong zone, a value could show hours early."""
+    if zoned != prices_zoned:
+        raise UserError(
+            f"{origin} and the prices both have times of day, but only one of them has a time zone, so "
+            "they cannot be lined up. Give both a zone, or neither."
+        )

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core.errors import UserError
-from .columns import ADJUSTED, FIELD_NAMES, KEYS, NAMES, PRICES, Hints, find_roles, listing, plain
+from ..core.formats import listing
+from .columns import ADJUSTED, FIELD_NAMES, KEYS, NAMES, PRICES, Hints, find_roles, plain
 from .dates import Stamps, dated_rows
 from .numbers import holds_number, read_numbers
 from .panel import Block, long_block

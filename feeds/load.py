@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import UserError, unknown
+from ..core.formats import counted, listing
 from . import checks
 from .adjust import adjust, has_any
 from .bars import PRICE_FIELDS, Bars
-from .columns import Hints, counted, listing, plain
+from .columns import Hints, plain
 from .dataset import Dataset
 from .dates import Stamps
 from .features import add_features
@@ -85,7 +86,7 @@ def load_with(
         checks.refuse_unadjusted(bars, flagged, np.array([s not in trusted for s in bars.symbols]), name)
     survivors = members is None and not invented and checks.all_survive(bars)
     benchmark = None if named is None else named.benchmark
-    return Dataset(bars, name, benchmark, panel.notes, survivors, stale, flagged, used)
+    return Dataset(bars, name, benchmark, panel.notes, survivors, stale, flagged, used, panel.zoned)
 
 
 def _from_bars(bars: Bars, symbols: Collection[str]) -> tuple[Panel, np.ndarray | None]:

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..core.errors import UserError
+from ..core.formats import counted, listing
 from .calendar import stamp_text
-from .columns import NAMES, Hints, counted, find_roles, listing
+from .columns import NAMES, Hints, find_roles
 from .dates import dated_rows, not_a_date, read_dates
 from .files import read_table
 from .numbers import is_missing

@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ..core.console import printable
+from ..core.formats import counted, listing
 from .bars import Bars
 from .calendar import DAY, bar_size, bars_per_year, size_name, stamp_text
 from .checks import describe_flags, stale_share
-from .columns import counted, listing
-from .dataset import Dataset
+from .dataset import MANY_STALE, Dataset
 
 LARGE_MOVE = 0.25
-MANY_STALE = 0.2
 MAX_SYMBOLS = 40
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import UserError
+from ..core.formats import counted
 from .calendar import stamp_text
-from .columns import counted
 from .dates import Stamps
 from .memory import require_memory
 from .table import Table

@@ -14,7 +14,8 @@ import pandas as pd
 from ..core.console import progress
 from ..core.errors import UserError, unknown
 from .columns import Hints
-from .files import frame_table, is_table_file, read_table, stem_of
+from .files import is_table_file, read_table, stem_of
+from .frames import frame_table
 from .layouts import Reading, read_prices
 from .yahoo import fetch, split_tickers
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -71,3 +72,10 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 def matches(cells: pa.ChunkedArray, pattern: str) -> np.ndarray:
     """Which cells match the whole pattern, in any letter case."""
     return pc.match_substring_regex(cells, f"(?i)^(?:{pattern})$").to_numpy(zero_copy_only=False)
+
+
+def symbol_columns(symbols: Sequence[str], table: Table) -> dict[str, int]:
+    """Each symbol's column, also under the apostrophe that keeps a spreadsheet from running it."""
+    plain = {clean_label(symbol): at for at, symbol in enumerate(symbols)}
+    guarded = {f"'{symbol}": at for symbol, at in plain.items() if symbol.startswith(tuple("=+-@'"))}
+    return plain | guarded if table.separator else guarded | plain

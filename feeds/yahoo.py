@@ -12,7 +12,7 @@ import pandas as pd
 from ..core.console import note, progress
 from ..core.errors import UserError
 from ..core.folders import cache_folder
-from .columns import counted, listing
+from ..core.formats import counted, listing
 
 PAUSES = (2, 10, 30)  # seconds to wait after each rate limit
 SETTLED_AFTER = pd.Timedelta(minutes=30)  # the closing auction and Yahoo's delay

@@ -153,7 +153,7 @@ def thinned(values: np.ndarray) -> np.ndarray:
 
 def _positions(x: Any, kept: np.ndarray) -> list[Any]:
     if isinstance(x, pd.DatetimeIndex):
-        moments = x.to_numpy()[kept]
+        moments = x[kept].tz_localize(None).to_numpy()
         daily = (moments == moments.astype("datetime64[D]")).all()
         return np.datetime_as_string(moments, unit="D" if daily else "s").tolist()
     return np.asarray(x, dtype=float)[kept].tolist()

@@ -8,9 +8,9 @@ import pandas as pd
 from ..analyzers.assessment import Assessment
 from ..analyzers.outcome import Outcome
 from ..analyzers.significance import MIN_BARS, NOISE
+from ..core.formats import counted, percent
 from . import charts
 from .charts import BLUE, GREY, ORANGE, RED
-from .formats import count, percent
 from .page import Block, Chart, Table
 from .run_tables import curve_names
 
@@ -44,7 +44,7 @@ def rolling_sharpe(outcome: Outcome) -> Chart | None:
     if ratios["strategy"].isna().all():
         return None
     figure = charts.figure(_lines(outcome, dict(ratios.items())), y_format=".2~f")
-    return Chart(f"Sharpe ratio over the last {count(window, 'bar')}", figure, half=True)
+    return Chart(f"Sharpe ratio over the last {counted(window, 'bar')}", figure, half=True)
 
 
 def calendar_returns(outcome: Outcome) -> list[Block]:
@@ -72,11 +72,10 @@ def calendar_returns(outcome: Outcome) -> list[Block]:
 def cost_sensitivity(outcome: Outcome, assessment: Assessment) -> Chart:
     costs, totals = list(assessment.cost_sweep), list(assessment.cost_sweep.values())
     level = assessment.findings["matched_benchmark_return"] or 0.0
-    paid = outcome.terms.commission_bps + outcome.terms.slippage_bps
+    paid = outcome.terms.trade_bps
     years = max((outcome.market.dates[-1] - outcome.market.dates[0]).days / 365.25, 1)
-    *returns, level, own = (1 + np.r_[totals, level, assessment.cost_sweep.get(paid, np.nan)]) ** (
-        1 / years
-    ) - 1
+    growths = 1 + np.r_[totals, level, assessment.cost_sweep.get(paid, np.nan)]
+    *returns, level, own = growths ** (1 / years) - 1
     traces = [
         charts.line("Strategy", costs, returns, BLUE, markers=True),
         charts.line("Benchmark", costs, [level] * len(costs), ORANGE, dash="dash"),

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..analyzers.outcome import Outcome
+from ..core.formats import counted, number, percent, significant, whole
 from ..strategies.accounting import STATUSES
 from . import charts
-from .formats import count, number, percent, significant, whole
 from .page import Block, Chart, Table, Text
 
 CHARTED_SYMBOLS = 20
@@ -60,7 +60,7 @@ def _exposure(outcome: Outcome) -> Chart:
         )
         if name == "Long" or np.abs(side).max() > 1e-9
     ]
-    note = f"Means over {count(width, 'bar')}." if width > 1 else ""
+    note = f"Means over {counted(width, 'bar')}." if width > 1 else ""
     figure = charts.figure(traces, y_format=".0%", height=170)
     return Chart("Holdings as a share of equity", figure, note)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from ..analyzers.assessment import Assessment
 from ..analyzers.outcome import Outcome
+from ..core.formats import number, p_value, percent
 from . import run_charts, run_tables
-from .formats import number, p_value, percent
 from .page import Block, Bullets, Code, Section, Table, Text, Tile, fill, render_page
 from .run_holdings import holdings_blocks
 
@@ -87,7 +87,7 @@ def _tiles(outcome: Outcome, assessment: Assessment) -> list[Tile]:
         Tile(run_tables.METRICS[key][0], percent(ours[key]), f"equal weights {percent(theirs[key])}")
         for key in ("total_return", "cagr", "max_drawdown")
     ]
-    paid = outcome.terms.commission_bps + outcome.terms.slippage_bps
+    paid = outcome.terms.trade_bps
     break_even = "n/a" if found["break_even_bps"] is None else f"{number(found['break_even_bps'], 1)} bp"
     caution = "void if the run looked ahead" if assessment.leak else "before costs"
     return [

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 from ..analyzers.assessment import Assessment
 from ..analyzers.outcome import Outcome
-from .formats import count, number, p_value, percent, significant, whole
+from ..core.formats import counted, number, p_value, percent, significant, whole
+from ..feeds.calendar import stamp_text
 from .page import Table, Verdict
 
 METRICS: dict[str, tuple[str, Callable[[float | None], str]]] = {
@@ -55,14 +56,14 @@ def facts(outcome: Outcome) -> dict[str, str]:
     costs += f", risk-free rate {percent(terms.risk_free, 2)}" if terms.risk_free else ""
     period = f"{market.bars.date_text(0)} to {market.bars.date_text(-1)}"
     stated = {
-        "Data": f"{outcome.dataset.name}, {count(len(market.symbols), 'symbol')}",
-        "Period": f"{period}, {count(len(market), 'bar')}, {whole(outcome.bars_per_year)} a year",
+        "Data": f"{outcome.dataset.name}, {counted(len(market.symbols), 'symbol')}",
+        "Period": f"{period}, {counted(len(market), 'bar')}, {whole(outcome.bars_per_year)} a year",
         "Fill": f"{market.fill}: {FILLS[market.fill]}",
         "Costs": costs,
         "Orders": f"{whole(strategy['trades'])} filled, {whole(strategy['skipped_orders'])} skipped",
     }
     if strategy["settlements"]:
-        stated["Orders"] += f"; {count(int(strategy['settlements']), 'delisted holding')} settled"
+        stated["Orders"] += f"; {counted(int(strategy['settlements']), 'delisted holding')} settled"
     if any((fits := outcome.fit_counts).values()):
         stated["Fits"] = ", ".join(f"{amount:,} {name}" for name, amount in fits.items())
     if outcome.ledger.ruined_on is not None:
@@ -78,7 +79,7 @@ def notes(outcome: Outcome) -> list[str]:
     flagged = outcome.flagged
     largest = flagged.loc[flagged["earned"].abs().sort_values(ascending=False).index[:LISTED_FLAGS]]
     lines = [
-        f"{bar.symbol} on {str(bar.date).removesuffix(' 00:00:00')} is {bar.ratio:.3g} times its previous "
+        f"{bar.symbol} on {stamp_text(bar.date)} is {bar.ratio:.3g} times its previous "
         f"close, which looks like an unadjusted split; the run earned {whole(bar.earned)} on that bar."
         for bar in largest.itertuples()
     ]
@@ -149,7 +150,7 @@ def forecast_table(outcome: Outcome, assessment: Assessment) -> Table:
             rows.append([label, show(values[key]), p_value(values[test]) if test else ""])
             reasons[label] = assessment.reasons.get(key) or assessment.reasons.get(test)
     horizon = outcome.forecasts.horizon
-    title = f"Forecasts of the next {'bar' if horizon == 1 else count(horizon, 'bar')}"
+    title = f"Forecasts of the next {'bar' if horizon == 1 else counted(horizon, 'bar')}"
     note = _why(reasons)
     if str(outcome.settings.get("rule")).lower() in ("b", "bottom", "bottom-top"):
         note += " This rule bets against the forecasts, so p-values near 1 are in its favour."

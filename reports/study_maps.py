@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from ..core.formats import number
 from . import charts
-from .formats import number
 from .page import Block, Chart, Table
 
 MOST_LEVELS = 12
@@ -25,7 +25,7 @@ def setting_blocks(settings: pd.DataFrame, sharpe: pd.Series) -> list[Block]:
     if not names:
         return []
     rows = [
-        [name, *(f"{found.idxmax()}: {number(found.max())}", f"{found.idxmin()}: {number(found.min())}")]
+        [name, f"{found.idxmax()}: {number(found.max())}", f"{found.idxmin()}: {number(found.min())}"]
         for name, found in ((name, medians[name]) for name in names)
     ]
     note = "The median Sharpe ratio at each value of a setting. The setting that matters most comes first."

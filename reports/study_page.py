@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from ..core.formats import counted, number, p_value, percent
 from . import charts
-from .formats import count, number, p_value, percent
 from .page import Block, Bullets, Chart, Code, Section, Table, Text, Tile, render_page
 from .study_maps import setting_blocks
 from .study_text import Summary, failures_table, leaderboard, subtitle, tests_table, verdict
@@ -68,7 +68,7 @@ def equity_figure(summary: Summary, curves: pd.DataFrame) -> charts.Spec:
     lines = [
         charts.line(looks[name][0], growth.index, curve, looks[name][1]) for name, curve in growth.items()
     ]
-    return charts.figure(lines, log_y=True, height=340)
+    return charts.figure(lines, y_format=",.4~g", log_y=True, height=340)
 
 
 def _equity(summary: Summary, curves: pd.DataFrame) -> Chart:
@@ -141,8 +141,8 @@ def _selection(summary: Summary, curves: pd.DataFrame) -> list[Block]:
         [summary["benchmark"]["name"], *_headline(chosen["benchmark"])],
     ]
     note = (
-        f"At each of {count(chosen['choices'], 'date')} the account takes the variant with the best "
-        f"Sharpe ratio so far. It changed variant {count(chosen['switches'], 'time')}, and those trades "
+        f"At each of {counted(chosen['choices'], 'date')} the account takes the variant with the best "
+        f"Sharpe ratio so far. It changed variant {counted(chosen['switches'], 'time')}, and those trades "
         f"cost {percent(chosen['switch_costs'], 2)} of equity in all. selection.csv lists the choices."
     )
     return [
@@ -210,10 +210,11 @@ def _symbols(summary: Summary) -> list[Block]:
         f"The change in the best variant's Sharpe ratio of {number(whole)} when one symbol is left out of "
         f"the ranking. It is lowest without {changes.idxmin()}, at {number(whole + changes.min())}."
     )
-    more = (
-        f" These are the {len(shown)} largest changes of {len(changes)}." if len(changes) > len(shown) else ""
-    )
-    return [Chart("Leaving out each symbol", figure, note + more)]
+    if len(changes) > len(shown):
+        note += f" These are the {len(shown)} largest changes of {len(changes):,}."
+    if len(rows) < summary["symbols"]:
+        note += f" Of {summary['symbols']:,} symbols, the {len(rows):,} that gained or lost most were tried."
+    return [Chart("Leaving out each symbol", figure, note)]
 
 
 def _repeat(summary: Summary) -> list[Block]:

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..core.console import printable
-from .formats import count, number, p_value, percent
+from ..analyzers.significance import SIGNIFICANT
+from ..core.formats import counted, number, p_value, percent
+from . import terminal
 from .page import Table, Verdict
 
 Summary = Mapping[str, Any]
-SIGNIFICANT = 0.05
 
 
 def verdict(summary: Summary) -> Verdict:
     best, benchmark = summary["best"], summary["benchmark"]
     sentences = [
-        f"The best of {count(summary['variants'] - summary['failed'], 'variant')} is {best['label']}. "
+        f"The best of {counted(summary['variants'] - summary['failed'], 'variant')} is {best['label']}. "
         f"It returned {percent(best['total_return'])} after costs with a Sharpe ratio of "
         f"{number(best['sharpe'])}, against {percent(benchmark['total_return'])} and "
         f"{number(benchmark['sharpe'])} for {benchmark['name']}.",
@@ -23,7 +23,7 @@ def verdict(summary: Summary) -> Verdict:
         *summary["cautions"],
     ]
     if summary["failed"]:
-        sentences.append(f"{count(summary['failed'], 'variant')} failed, and took no part.")
+        sentences.append(f"{counted(summary['failed'], 'variant')} failed, and took no part.")
     if summary["implausible"]:
         return Verdict(
             "Too good to be true: check for look-ahead.", [summary["implausible"], sentences[0]], "warning"
@@ -49,7 +49,7 @@ def _luck(summary: Summary) -> str:
         return f"There is no deflated Sharpe ratio, because {summary['undefined']['deflated_sharpe']}."
     return (
         f"Its own bets, before costs, have a Sharpe ratio of {number(summary['best']['active_sharpe'])}. The "
-        f"luckiest of {count(summary['trials'], 'variant')} with no skill would reach about "
+        f"luckiest of {counted(summary['trials'], 'variant')} with no skill would reach about "
         f"{number(summary['luck_hurdle'])}. The confidence that it is really above that, its deflated Sharpe "
         f"ratio, is {percent(summary['deflated_sharpe'])}; a claim of skill needs 95%."
     )
@@ -78,8 +78,8 @@ def _choosing(summary: Summary) -> list[str]:
 
 
 def subtitle(summary: Summary) -> str:
-    period = f"{summary['start']} to {summary['end']}, {count(summary['bars'], 'bar')}"
-    return f"{summary['data']}: {count(summary['symbols'], 'symbol')}, {period} out of sample"
+    period = f"{summary['start']} to {summary['end']}, {counted(summary['bars'], 'bar')}"
+    return f"{summary['data']}: {counted(summary['symbols'], 'symbol')}, {period} out of sample"
 
 
 def leaderboard(summary: Summary, most: int | None = None) -> Table:
@@ -147,7 +147,7 @@ def failures_table(summary: Summary, most: int | None = None) -> Table:
     ]
     note = "The error column of results.csv has the cause of each."
     return Table(
-        f"{count(summary['failed'], 'variant')} failed",
+        f"{counted(summary['failed'], 'variant')} failed",
         ["Variants", "Cause"],
         rows,
         note,
@@ -156,30 +156,6 @@ def failures_table(summary: Summary, most: int | None = None) -> Table:
 
 
 def summary_text(summary: Summary, colour: bool = False) -> str:
-    from rich import box
-    from rich import table as rich_table
-    from rich.console import Console
-    from rich.text import Text
-
-    def text(words: str, style: str = "") -> Text:
-        return Text(printable(words), style)
-
-    found = verdict(summary)
-    console = Console(force_terminal=colour, force_jupyter=False, width=None if colour else 110)
-    with console.capture() as captured:
-        console.print(text(summary["title"], "bold"), text(subtitle(summary)), sep="\n")
-        for table in (leaderboard(summary, 10), tests_table(summary), failures_table(summary, 10)):
-            drawn = rich_table.Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-            for place, name in enumerate(table.header):
-                drawn.add_column(
-                    name, justify="left" if place in table.text_columns else "right", overflow="fold"
-                )
-            for row in table.rows:
-                drawn.add_row(*map(text, row))
-            if table.rows:
-                console.print("", text(table.title, "bold"), drawn, sep="\n")
-        style = {"good": "bold green", "warning": "bold red", "neutral": "bold"}[found.tone]
-        console.print("", text(found.headline, style), *map(text, found.sentences), sep="\n")
-        for each in summary["notes"]:
-            console.print(text(f"Note: {each}", "dim"))
-    return "\n".join(line.rstrip() for line in captured.get().splitlines())
+    facts = {"Run": summary["title"], "Data": subtitle(summary)}
+    tables = leaderboard(summary, 10), tests_table(summary), failures_table(summary, 10)
+    return terminal.summary(verdict(summary), facts, tables, summary["notes"], colour=colour)

@@ -1,37 +1,36 @@
-"""A run's summary as plain text, the verdict first."""
+"""Verdicts and tables as plain text."""
 
 import shutil
 import textwrap
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
-from ..analyzers.assessment import Assessment
-from ..analyzers.outcome import Outcome
 from ..core.console import printable
-from . import run_tables
-from .page import Table
+from .page import Table, Verdict
 
 MAX_WIDTH = 100
+NARROWEST_TEXT = 20  # a column of text wraps no further
 BOLD = "1"
 TONES = {"good": "1;32", "neutral": "1", "warning": "1;31"}
 
 
-def summary_text(
-    outcome: Outcome, assessment: Assessment, *, width: int | None = None, colour: bool = False
+def summary(
+    verdict: Verdict,
+    facts: dict[str, str],
+    tables: Iterable[Table | None],
+    notes: Sequence[str],
+    width: int | None = None,
+    colour: bool = False,
 ) -> str:
     width = max(width or min(shutil.get_terminal_size((MAX_WIDTH, 24)).columns, MAX_WIDTH), 30)
-    verdict = run_tables.verdict(assessment)
-    stated = {"Run": outcome.title, **run_tables.facts(outcome)}
-    tables = [run_tables.forecast_table(outcome, assessment), run_tables.confusion_table(assessment)]
-    if not outcome.scored_only:
-        traded = [run_tables.luck_table(assessment), run_tables.scenarios_table(assessment)]
-        tables = [run_tables.metrics_table(outcome), *traded, *tables]
     headline = [_styled(line, TONES[verdict.tone], colour) for line in wrapped(verdict.headline, width)]
     paragraphs = [
         headline + [line for sentence in verdict.sentences for line in wrapped(sentence, width, "- ")],
-        [line for name, text in stated.items() for line in wrapped(text, width, f"{name:<10}")],
-        *(table_lines(table, width, colour) for table in tables if table),
+        [line for name, text in facts.items() for line in wrapped(text, width, f"{name:<10}")],
+        *(table_lines(table, width, colour) for table in tables if table and table.rows),
     ]
-    if notes := [line for note in run_tables.notes(outcome) for line in wrapped(note, width, "- ")]:
-        paragraphs.append([_styled("Notes", BOLD, colour), *notes])
+    if lines := [line for note in notes for line in wrapped(note, width, "- ")]:
+        paragraphs.append([_styled("Notes", BOLD, colour), *lines])
     return "\n\n".join("\n".join(lines) for lines in paragraphs)
 
 
@@ -48,20 +47,39 @@ def wrapped(text: str, width: int, lead: str = "") -> list[str]:
 
 
 def table_lines(table: Table, width: int, colour: bool = False) -> list[str]:
-    """The title heads the first column where it fits. The other columns are set right."""
+    """The title heads a lone first column of text where it fits. A last column of text after that wraps."""
     header = list(table.header or [""] * len(table.rows[0]))
     cells = [[printable(cell).replace("\n", " ") for cell in row] for row in (header, *table.rows)]
-    widths = [max(map(len, column)) + 2 for column in zip(*cells)]
-    above = [table.title]
-    if len(table.title) + sum(widths[1:]) <= width:
-        cells[0][0], above = table.title, []
-        widths[0] = max(widths[0], len(table.title))
-    lines = [
-        (row[0].ljust(widths[0]) + "".join(map(str.rjust, row[1:], widths[1:]))).rstrip()
-        for row in (cells[0], *([f"  {row[0]}", *row[1:]] for row in cells[1:]))
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    if wrapping := max(table.text_columns):
+        excess = sum(widths) + 2 * len(widths) - width
+        widths[wrapping] = min(widths[wrapping], max(widths[wrapping] - excess, NARROWEST_TEXT))
+    inline = not wrapping and len(table.title) + sum(widths[1:]) + 2 * len(widths[1:]) <= width
+    if inline:
+        widths[0] = max(widths[0], len(table.title) - 2)
+
+    def drawn(row: list[str]) -> list[str]:
+        parts = [textwrap.wrap(cell, size) if len(cell) > size else [cell] for cell, size in zip(row, widths)]
+        return [
+            "".join(
+                "  " + (cell.ljust(size) if at in table.text_columns else cell.rjust(size))
+                for at, (cell, size) in enumerate(zip(line, widths))
+            ).rstrip()
+            for line in zip_longest(*parts, fillvalue="")
+        ]
+
+    top = drawn(cells[0])
+    heading = (
+        [(table.title.ljust(widths[0] + 2) + top[0][widths[0] + 2 :]).rstrip()]
+        if inline
+        else [table.title, *top]
+    )
+    body = [line for row in cells[1:] for line in drawn(row)]
+    return [
+        *(_styled(line, BOLD, colour) for line in heading if line),
+        *body,
+        *wrapped(table.note, width, "  "),
     ]
-    heading = [_styled(line, BOLD, colour) for line in (*above, lines[0]) if line]
-    return [*heading, *lines[1:], *wrapped(table.note, width, "  ")]
 
 
 def _styled(text: str, code: str, colour: bool) -> str:

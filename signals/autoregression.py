@@ -7,7 +7,8 @@ from ..feeds.bars import Bars
 from .base import FitNotes, Signal
 from .cholesky import solve_in_place
 from .lags import latest_returns
-from .runs import MAX_LAGS, NO_VARIANCE, SINGULAR, check_range, run_moments, training_returns
+from .limits import check_range
+from .runs import MAX_LAGS, NO_VARIANCE, SINGULAR, run_moments, training_returns
 
 
 class AR(Signal):
@@ -32,13 +33,14 @@ class AR(Signal):
 
 def autoregress(returns: np.ndarray, lags: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's constant, NaN where the fit is not unique, and its slopes, oldest lag first."""
-    constant, slopes = _regress_last(*run_moments(returns, lags + 1))
+    constant, slopes = regress_last(*run_moments(returns, lags + 1))
     too_short = np.isnan(returns[:, -2 * lags - 1])
     return np.where(too_short, np.nan, constant), slopes
 
 
 @kernel()
-def _regress_last(means: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def regress_last(means: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Least squares of the last variable on the others, from their moments. It overwrites `covariance`."""
     symbols, lags = len(means), means.shape[1] - 1
     constant, slopes = np.empty(symbols), np.empty((symbols, lags))
     for symbol in range(symbols):

@@ -13,6 +13,7 @@ from ..feeds.bars import Bars
 from .lags import Lagged, lagged, latest_returns
 
 FitNotes = Mapping[str, Any] | None
+EXTRAS = ("prob_up", "volatility", "classes")  # the arrays of a `Forecast` besides its value
 
 
 @dataclass

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..core.errors import UserError
 from ..feeds.bars import Bars
 from .base import Signal
 from .lags import latest_returns
+from .limits import check_range, check_window
 from .noise import normal_noise
 
 
@@ -29,8 +29,7 @@ class Momentum(Signal):
     cacheable = True
 
     def validate(self) -> None:
-        if self.skip < 0:
-            raise UserError(f"skip must be at least 0, not {self.skip}.")
+        check_range("skip", self.skip, 0)
         self.train = _window_for(self, self.days, self.skip)
 
     def predict(self, past: Bars) -> np.ndarray:
@@ -62,17 +61,13 @@ class Random(Signal):
 
 def _window_for(signal: Signal, days: int, skip: int = 0) -> int:
     """The signal's default window, lengthened where the move needs that."""
-    if days < 1:
-        raise UserError(f"days must be at least 1, not {days}.")
+    check_range("days", days, 1)
     return max(type(signal).train, days + skip)
 
 
 def _move(past: Bars, days: int, skip: int = 0) -> np.ndarray:
     """The log return over each symbol's `days` bars before its last `skip`, as far as the window has them."""
-    if days + skip > len(past):
-        raise UserError(
-            f"it needs {days + skip} returns and the window has {len(past)}. Raise --train or lower days."
-        )
+    check_window(past, days + skip)
     return _sums(latest_returns(past, days + skip)[:, :days])[0]
 
 

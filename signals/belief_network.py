@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from ..core.errors import UserError
 from ..feeds.bars import Bars
 from .base import Forecast
+from .lags import pack_latest
+from .limits import check_positive, check_share, check_window
 from .network import FLAT, Network
 
 if TYPE_CHECKING:
@@ -36,9 +37,11 @@ class NN(Network):
 
     def validate(self) -> None:
         super().validate()
-        self.require_positive("threshold", *([] if self.epochs is None else ["epochs"]))
-        self.require_share("threshold")
-        self.require_share("momentum")
+        if self.epochs is not None:
+            check_positive("epochs", self.epochs)
+        check_positive("threshold", self.threshold)
+        check_share("threshold", self.threshold)
+        check_share("momentum", self.momentum)
 
     def paper_epochs(self) -> int:
         return 1500 if self.inputs == "linear" else 3500
@@ -57,8 +60,7 @@ class NN(Network):
         )
 
     def prepare(self, past: Bars) -> list[tuple[np.ndarray, np.ndarray]]:
-        if len(past) <= DAYS + self.horizon:
-            raise UserError(f"A window of {len(past)} bars holds no training example. Raise --train.")
+        check_window(past, DAYS + self.horizon + 1)
         prices = _latest_bars(past, len(past))
         opening, _, _, close = prices
         known = len(past) - self.horizon  # the bars whose target is complete
@@ -75,19 +77,28 @@ class NN(Network):
                 examples[column] = self._scaled_examples(column, inputs, targets)
         return examples
 
-    def predict(self, past: Bars) -> Forecast:
-        next_open = past.next_open[:, None] if self.next_open else None
-        outputs = self.outputs(self._changes(_latest_bars(past, DAYS + 1), next_open)[:, 0] * self._factors)
+    def bar_inputs(self, past: Bars) -> np.ndarray:
+        """The last four bars, and after them the next open if the network reads it."""
+        prices = np.empty((4, len(past.symbols), DAYS + 2))
+        prices[:, :, :-1] = _latest_bars(past, DAYS + 1)
+        prices[:, :, -1] = past.next_open if self.next_open else np.nan
+        return prices
+
+    def answer_bars(self, inputs: np.ndarray) -> Forecast:
+        bars, _, symbols, _ = inputs.shape
+        prices = inputs.swapaxes(0, 1).reshape(4, bars * symbols, -1)
+        changes = self._changes(prices[:, :, :-1], prices[0, :, -1:]).reshape(bars, symbols, INPUTS)
+        outputs = self.outputs(changes * self._factors)
         outputs += np.finfo(np.float32).tiny  # far from the training rows, all four can round to 0
-        classes = outputs / outputs.sum(axis=1, keepdims=True)
+        classes = outputs / outputs.sum(axis=2, keepdims=True)
         return Forecast(
-            (classes * self._class_means).sum(axis=1),
-            prob_up=classes[:, 2:].sum(axis=1),
+            (classes * self._class_means).sum(axis=2),
+            prob_up=classes[:, :, 2:].sum(axis=2),
             classes=classes,
             class_edges=self._edges.tolist(),
         )
 
-    def _changes(self, prices: np.ndarray, next_open: np.ndarray | None) -> np.ndarray:
+    def _changes(self, prices: np.ndarray, next_open: np.ndarray) -> np.ndarray:
         """The inputs before scaling, (symbols, bars, 10), for each bar that has three before it."""
         opening, high, low, close = prices
         days = [slice(DAYS - back, close.shape[1] - back) for back in range(DAYS + 1)]
@@ -117,7 +128,8 @@ class DBN(NN):
 
     def validate(self) -> None:
         super().validate()
-        self.require_positive("pretrain_epochs", "pretrain_rate")
+        check_positive("pretrain_epochs", self.pretrain_epochs)
+        check_positive("pretrain_rate", self.pretrain_rate)
 
     def paper_epochs(self) -> int:
         return 1200
@@ -130,6 +142,5 @@ class DBN(NN):
 
 def _latest_bars(past: Bars, count: int) -> np.ndarray:
     """Open, high, low and close on each symbol's last `count` bars: (4, symbols, count), padded with NaN."""
-    rows = np.argsort(~np.isnan(past.close), axis=0, kind="stable")[-count:].T
-    columns = np.arange(len(past.symbols))[:, None]
-    return np.array([past[field][rows, columns] for field in ("open", "high", "low", "close")])
+    close = past.close
+    return np.array([pack_latest(past[field], close, count) for field in ("open", "high", "low", "close")])

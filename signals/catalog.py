@@ -25,7 +25,7 @@ SIGNALS = Catalog(
         "reversal": "baselines:Reversal",
         "random": "baselines:Random",
         "sklearn": "estimator:Sklearn",
-        "ridge": "estimator:Ridge",
+        "ridge": "ridge:Ridge",
         "gbm": "estimator:GBM",
         "ensemble": "ensemble:Ensemble",
     },

@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..core.errors import UserError
+from ..core.values import Interval
 from ..feeds.bars import Bars
-from ..feeds.schedule import Interval
+from .answers import per_symbol
 from .base import FitNotes, Forecast, Signal
 from .calls import split_call
 from .catalog import SIGNALS
-from .refits import per_symbol
 
 
 class Ensemble(Signal):

@@ -1,4 +1,4 @@
-"""scikit-learn's regressors and classifiers on lagged returns, and two presets."""
+"""scikit-learn's regressors and classifiers on lagged returns, and a preset."""
 
 import warnings
 from dataclasses import dataclass
@@ -8,14 +8,16 @@ import numpy as np
 
 from ..core.errors import UserError
 from ..feeds.bars import Bars
-from .base import FitNotes, Forecast, Signal
+from .base import FitNotes, Forecast
 from .estimator_lookup import create_estimator
-from .lags import latest_returns
+from .lagged_model import FEWEST_ROWS, FLAT, LaggedModel
+from .limits import check_positive, check_range
 
-FEWEST_ROWS = 10
-FLAT = 1e-10  # returns that vary less than this are constant
-# One product gives every symbol's forecast from these, in less time than a single call of their `predict`.
-LINEAR = ("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "HuberRegressor")
+# The parts of scikit-learn that are known to answer each row without regard to the others in the call.
+ROW_BY_ROW = (
+    "decomposition._pca", "discriminant_analysis", "ensemble", "linear_model", "naive_bayes", "neighbors",
+    "neural_network", "pipeline", "preprocessing", "svm", "tree",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,9 @@ class Fitted:
         output = output[:, 1] if self.method == "predict_proba" else np.ravel(output)
         return self.target_mean + self.target_scale * output
 
-    def as_line(self) -> np.ndarray:
-        """A linear model's weights on unscaled inputs, and then its intercept."""
-        weights = self.model.coef_ * self.target_scale / self.input_scale
-        intercept = self.target_mean + self.target_scale * self.model.intercept_
-        return np.append(weights, intercept - np.sum(weights * self.input_mean))
 
-
-class LaggedEstimator(Signal):
-    """What `Sklearn` and its presets share. A subclass says which estimator to use in `build`."""
-
-    lags: int = 10
-    horizon: int = 1
-    pooled: bool = False
+class LaggedEstimator(LaggedModel):
+    """What `Sklearn` and its preset share. A subclass says which estimator to use in `build`."""
 
     def build(self) -> Any:
         raise NotImplementedError
@@ -55,21 +47,15 @@ class LaggedEstimator(Signal):
     def validate(self) -> None:
         from sklearn.base import is_classifier
 
-        _at_least_one(self, "lags", "horizon")
+        super().validate()
         self._template = template = self.build()
         self.kind = "score" if is_classifier(template) else "return"
         methods = ("predict_proba", "decision_function") if self.kind == "score" else ()
         self._method = next((name for name in methods if hasattr(template, name)), "predict")
-        self._linear = _is_sklearns(template) and type(template).__name__ in LINEAR
+        self._row_by_row = _is_row_by_row(template)
 
     def fit(self, past: Bars) -> FitNotes:
-        needed = self.lags + self.horizon - 1 + FEWEST_ROWS
-        if len(past) < needed:
-            raise UserError(
-                f"it needs {needed} returns and the window has {len(past)}. "
-                "Raise --train, or lower lags or horizon."
-            )
-        rows, count = self.lagged(past, self.lags), len(past.symbols)
+        rows, count = self.training_rows(past), len(past.symbols)
         self._fits: list[Fitted | None] = [None] * count
         if self.pooled:
             inputs, targets = rows.pooled()
@@ -78,22 +64,24 @@ class LaggedEstimator(Signal):
             for column in np.flatnonzero(past.listed[-1]).tolist():
                 rng = past.rng(past.symbols[column])
                 self._fits[column] = self._try_fit(*rows.of(column), rng, rows.targets.shape[1])
-        self._fitted = np.array([fit is not None for fit in self._fits])
-        if self._linear:
-            missing = np.full(self.lags + 1, np.nan)
-            self._lines = np.array([fit.as_line() if fit else missing for fit in self._fits])
-        return {"failed": ~self._fitted, "unconverged": [bool(f and not f.converged) for f in self._fits]}
+        return {
+            "failed": [fit is None for fit in self._fits],
+            "unconverged": [fit is not None and not fit.converged for fit in self._fits],
+        }
 
-    def predict(self, past: Bars) -> Forecast:
-        inputs = latest_returns(past, self.lags)
-        if self._linear:
-            return Forecast(np.sum(inputs * self._lines[:, :-1], axis=1) + self._lines[:, -1])
-        answers = np.full(len(inputs), np.nan)
-        ready = np.flatnonzero(self._fitted & ~np.isnan(inputs[:, 0]) & past.universe[-1])
+    def keeps_bars_apart(self) -> bool:
+        return super().keeps_bars_apart() and self._row_by_row
+
+    def bar_inputs(self, past: Bars) -> np.ndarray:
+        return np.where(past.universe[-1][:, None], super().bar_inputs(past), np.nan)
+
+    def answer_bars(self, inputs: np.ndarray) -> Forecast:
+        answers, ready = np.full(inputs.shape[:2], np.nan), ~np.isnan(inputs[:, :, 0])
+        served = [(self._fits[0], slice(None))] if self.pooled else zip(self._fits, range(len(self._fits)))
         with warnings.catch_warnings(action="ignore"):
-            for columns in [ready] if self.pooled and len(ready) else ready[:, None]:
-                if fit := self._fits[columns[0]]:
-                    answers[columns] = fit.answer(inputs[columns])
+            for fit, columns in served:
+                if fit is not None and (rows := ready[:, columns]).any():
+                    answers[:, columns][rows] = fit.answer(inputs[:, columns][rows])
         answers[np.isinf(answers)] = np.nan
         return Forecast(answers - 0.5, answers) if self._method == "predict_proba" else Forecast(answers)
 
@@ -149,21 +137,6 @@ class Sklearn(LaggedEstimator):
         return create_estimator(self.estimator)
 
 
-class Ridge(LaggedEstimator):
-    """Ridge regression on lagged returns."""
-
-    alpha: float = 100.0
-
-    cacheable = True
-
-    def build(self) -> Any:
-        from sklearn import linear_model
-
-        if self.alpha < 0:
-            raise UserError(f"alpha must be at least 0, not {self.alpha}.")
-        return linear_model.Ridge(self.alpha)
-
-
 class GBM(LaggedEstimator):
     """Gradient-boosted trees on lagged returns, pooled over the universe."""
 
@@ -178,9 +151,9 @@ class GBM(LaggedEstimator):
     def build(self) -> Any:
         from sklearn.ensemble import HistGradientBoostingRegressor
 
-        _at_least_one(self, "trees", "depth", "leaf")
-        if self.learning_rate <= 0:
-            raise UserError(f"learning_rate must be above 0, not {self.learning_rate}.")
+        for name in ("trees", "depth", "leaf"):
+            check_range(name, getattr(self, name), 1)
+        check_positive("learning_rate", self.learning_rate)
         return HistGradientBoostingRegressor(
             max_iter=self.trees,
             max_depth=self.depth,
@@ -190,11 +163,14 @@ class GBM(LaggedEstimator):
         )
 
 
-def _at_least_one(signal: Signal, *names: str) -> None:
-    for name in names:
-        if getattr(signal, name) < 1:
-            raise UserError(f"{name} must be at least 1, not {getattr(signal, name)}.")
-
-
 def _is_sklearns(estimator: Any) -> bool:
     return type(estimator).__module__.startswith("sklearn.")
+
+
+def _is_row_by_row(part: Any) -> bool:
+    """False if any part is the user's own, which might scale a bar by the later bars of the same call."""
+    if isinstance(part, dict | list | tuple):
+        return all(map(_is_row_by_row, part.values() if isinstance(part, dict) else part))
+    if type(part).__module__.startswith(tuple(f"sklearn.{name}" for name in ROW_BY_ROW)):
+        return _is_row_by_row(part.get_params(deep=False)) if hasattr(part, "get_params") else False
+    return part is None or isinstance(part, str | int | float | np.number)

@@ -4,7 +4,7 @@ import pkgutil
 from typing import Any
 
 from ..core.errors import UserError, unknown
-from ..core.plugins import import_file, split_file_spec
+from ..core.user_files import import_file, split_file_spec
 from .calls import split_call
 
 

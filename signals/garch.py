@@ -24,7 +24,8 @@ from .garch_kernels import (
     run_on,
     unfold,
 )
-from .lags import latest_returns
+from .limits import check_range
+from .runs import training_returns
 
 FEWEST_RETURNS = 30
 FLAT = 1e-10  # residuals this small are rounding
@@ -58,21 +59,16 @@ class GARCH(Signal):
     cacheable = True
 
     def validate(self) -> None:
-        if not 1 <= self.steps <= 100_000:
-            raise UserError(f"steps must be from 1 to 100000, not {self.steps}.")
-        if any(abs(root) > LARGEST_ROOT for root in self.starts):
-            raise UserError(f"starts must be from -{LARGEST_ROOT} to {LARGEST_ROOT}, not {self.starts}.")
+        check_range("steps", self.steps, 1, 100_000)
+        for root in self.starts:
+            check_range("starts", root, -LARGEST_ROOT, LARGEST_ROOT)
 
     def fit(self, past: Bars) -> FitNotes:
-        if len(past) < FEWEST_RETURNS:
-            raise UserError(
-                f"it needs at least {FEWEST_RETURNS} returns and the window has {len(past)}. Raise --train."
-            )
+        returns = training_returns(past, FEWEST_RETURNS)
         count = len(past.symbols)
         self._parameters, self._states = np.full((count, SIZE), np.nan), np.full((count, 2), np.nan)
-        self._seen = past.dates[-1]
+        self._seen = past.stamps[-1]
         heights, converged = np.full(count, np.nan), np.ones(count, dtype=bool)
-        returns = latest_returns(past, len(past))
         for column in np.flatnonzero(past.listed[-1]):
             if found := self.estimate(returns[column, ~np.isnan(returns[column])]):
                 self._parameters[column], self._states[column] = found.parameters, found.state
@@ -81,7 +77,7 @@ class GARCH(Signal):
         return notes | self._named(self._parameters.T)
 
     def predict(self, past: Bars) -> Forecast:
-        dates = past.dates
+        dates = past.stamps
         if dates[-1] < self._seen:
             raise UserError("its recursion has passed this bar. Fit it again to forecast an earlier one.")
         run_on(self._parameters, self._states, past.returns[dates.searchsorted(self._seen, "right") :])

@@ -11,9 +11,10 @@ from ..feeds.bars import Bars
 from .base import FitNotes, Signal
 from .ica import independent_components, random_start
 from .lags import latest_returns
+from .limits import check_range
 from .noise import normal_noise
 from .pca import check_components, principal_components
-from .runs import check_range, training_returns
+from .runs import training_returns
 
 SETTLED = 1e-9
 MAX_STEPS = 100_000

@@ -42,27 +42,28 @@ def lagged(past: Bars, lags: int, horizon: int = 1) -> Lagged:
         )
     runs = sliding_window_view(latest_returns(past, len(past)), lags + horizon, axis=1)
     valid = ~np.isnan(runs[:, :, 0])
-    member = np.where(np.isnan(past.returns), np.nan, past.universe)
+    member = past.universe.astype(float)
     member.flags.writeable = False  # the type that the kernel is already compiled for
-    in_universe = valid & (pack_latest(member, len(past))[:, lags - 1 : -horizon] == 1)
+    in_universe = valid & (pack_latest(member, past.returns, len(past))[:, lags - 1 : -horizon] == 1)
     return Lagged(runs[:, :, :lags], runs[:, :, lags:].sum(axis=2), valid, in_universe)
 
 
 def latest_returns(past: Bars, count: int) -> np.ndarray:
     """Each symbol's last `count` returns, gaps skipped: (symbols, count), oldest first, padded with NaN."""
-    return pack_latest(past.returns, count)
+    returns = past.returns
+    return pack_latest(returns, returns, count)
 
 
 @kernel()
-def pack_latest(values: np.ndarray, count: int) -> np.ndarray:
-    """The last `count` values of each column that are not NaN, as a row that starts with any padding."""
+def pack_latest(values: np.ndarray, present: np.ndarray, count: int) -> np.ndarray:
+    """Each column's last `count` values where `present` is not NaN, as a row that starts with any padding."""
     rows, columns = values.shape
     packed = np.empty((columns, count))
     for column in range(columns):
         slot, row = count, rows
         while slot > 0 and row > 0:
             row -= 1
-            if not np.isnan(values[row, column]):
+            if not np.isnan(present[row, column]):
                 slot -= 1
                 packed[column, slot] = values[row, column]
         for padding in range(slot):

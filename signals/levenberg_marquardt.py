@@ -10,10 +10,11 @@ from ..feeds.bars import Bars
 from .base import FitNotes, Signal
 from .ica import independent_components, random_start
 from .lags import latest_returns
+from .limits import check_range
 from .marquardt import outputs, train_all, weight_count
 from .noise import normal_noise
 from .pca import check_components, principal_components
-from .runs import check_range, project_runs, training_returns
+from .runs import project_runs, training_returns
 
 MAX_WEIGHTS = 500  # a step costs their cube
 START_SPREAD = 0.5  # of the first weights: on standardised inputs the units start unsaturated

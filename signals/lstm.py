@@ -7,6 +7,7 @@ import numpy as np
 from ..feeds.bars import Bars
 from .base import Forecast
 from .lags import latest_returns
+from .limits import check_positive, check_share
 from .network import FLAT, Network
 
 if TYPE_CHECKING:
@@ -31,8 +32,9 @@ class LSTM(Network):
 
     def validate(self) -> None:
         super().validate()
-        self.require_positive("epochs", "lookback")
-        self.require_share("dropout")
+        check_positive("epochs", self.epochs)
+        check_positive("lookback", self.lookback)
+        check_share("dropout", self.dropout)
 
     def architecture(self) -> "StackedLSTM":
         from .stacked_lstm import StackedLSTM
@@ -59,11 +61,15 @@ class LSTM(Network):
                 examples[column] = inputs / scale, wanted
         return examples
 
-    def predict(self, past: Bars) -> np.ndarray | Forecast:
-        outputs = self.outputs(latest_returns(past, self.lookback) / self._scale[:, None])
+    def bar_inputs(self, past: Bars) -> np.ndarray:
+        return latest_returns(past, self.lookback)
+
+    def answer_bars(self, inputs: np.ndarray) -> Forecast:
+        outputs = self.outputs(inputs / self._scale[:, None])
         if self.classifies:
-            return Forecast(outputs[:, 1] - 0.5, prob_up=outputs[:, 1], classes=outputs, class_edges=(0.0,))
-        return outputs[:, 0] * self._scale
+            rise = outputs[:, :, 1]
+            return Forecast(rise - 0.5, prob_up=rise, classes=outputs, class_edges=(0.0,))
+        return Forecast(outputs[:, :, 0] * self._scale)
 
 
 class LSTMDeep(LSTM):

@@ -10,7 +10,9 @@ import numpy as np
 
 from ..core.errors import UserError
 from ..feeds.bars import Bars
-from .base import FitNotes, Signal
+from .base import FitNotes
+from .batched import Batched
+from .limits import check_positive
 
 if TYPE_CHECKING:
     from .stacked_training import Architecture, Fitted
@@ -31,7 +33,7 @@ class Examples:
     rng: np.random.Generator
 
 
-class Network(Signal):
+class Network(Batched):
     """One network per symbol, all trained together as a stack."""
 
     hidden: tuple[int, ...]
@@ -59,16 +61,8 @@ class Network(Signal):
                 f"hidden must list 1 to {MAX_LAYERS} layers of 1 to {MAX_UNITS} units, such as [8,4], "
                 f"not {list(self.hidden)}."
             )
-        self.require_positive("learning_rate", "batch_size")
-
-    def require_positive(self, *names: str) -> None:
-        for name in names:
-            if getattr(self, name) <= 0:
-                raise UserError(f"{name} must be above 0, not {getattr(self, name)}.")
-
-    def require_share(self, name: str) -> None:
-        if not 0 <= getattr(self, name) < 1:
-            raise UserError(f"{name} must be at least 0 and below 1, not {getattr(self, name)}.")
+        check_positive("learning_rate", self.learning_rate)
+        check_positive("batch_size", self.batch_size)
 
     def refits_per_stack(self, symbols: int) -> int:
         # A run that names cuda may be planned on a machine without a card, for workers that have one.
@@ -100,7 +94,7 @@ class Network(Signal):
         return [{name: values[part] for name, values in notes.items()} for part in parts]
 
     def outputs(self, inputs: np.ndarray) -> np.ndarray:
-        """Each symbol's network on its row of `inputs`. NaN where the fit failed or an input is NaN."""
+        """Each symbol's network on (bars, symbols, inputs). NaN where the fit failed or an input is NaN."""
         return self._fitted.outputs(inputs)
 
     def _training(self) -> ModuleType:

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..core.errors import UserError
 from .eigen import largest_eigenpairs
-from .runs import MAX_LAGS, NO_VARIANCE, SINGULAR, check_range, run_moments
+from .limits import check_range
+from .runs import MAX_LAGS, NO_VARIANCE, SINGULAR, run_moments
 
 
 class Principal(NamedTuple):

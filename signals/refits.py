@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.errors import PluginError, UserError, blame, unknown
+from ..core.errors import PluginError, UserError, blame
 from ..feeds.bars import Bars
 from ..feeds.schedule import Schedule
-from .base import Forecast, Signal
+from .answers import by_label, per_symbol
+from .base import EXTRAS, Forecast, Signal
+from .batched import Batched
 
-EXTRAS = ("prob_up", "volatility", "classes")
+BARS_PER_CALL = 256
+CELLS_PER_CALL = 500_000
 
 
 @dataclass
@@ -23,6 +26,12 @@ class Block:
     class_edges: tuple[float, ...] = ()
     fit_notes: list[dict[str, np.ndarray]] = field(default_factory=list)
 
+    def column(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
+        """Made when first asked for, with `shape` for each bar."""
+        if name not in self.columns:
+            self.columns[name] = np.full((len(self.columns["value"]), *shape), np.nan)
+        return self.columns[name]
+
 
 def run_refits(signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[range]) -> Block:
     """Fits a fresh copy of `signal` at the start of each span, and asks it on each of the span's bars."""
@@ -30,22 +39,30 @@ def run_refits(signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[r
     values = np.full((spans[-1].stop - first, len(symbols)), np.nan)
     block = Block({"value": values})
     stacked = signal.refits_per_stack(len(symbols)) > 1
+    batch = max(1, min(BARS_PER_CALL, CELLS_PER_CALL // len(symbols)))
     bar, step = first, "fit"
+
+    def past_on(bar: int) -> Bars:
+        return bars.window(schedule.window_start(bar), bar, next_open)
+
     try:
         if stacked:
             models = [signal.fresh() for _ in spans]
-            pasts = [bars.window(schedule.window_start(s.start), s.start, next_open) for s in spans]
-            stack_notes = signal.fit_stack(models, pasts)
+            stack_notes = signal.fit_stack(models, [past_on(span.start) for span in spans])
         for number, span in enumerate(spans):
-            model = models[number] if stacked else signal.fresh()
+            bar, step = span.start, "fit"
+            model, past = models[number] if stacked else signal.fresh(), past_on(bar)
+            block.fit_notes.append(
+                _numbers(stack_notes[number] if stacked else model.fit(past), len(symbols))
+            )
+            step = "predict"
+            if isinstance(model, Batched) and model.keeps_bars_apart():
+                for bar in span[::batch]:
+                    inputs = [model.bar_inputs(past_on(each)) for each in range(bar, span.stop)[:batch]]
+                    _store_bars(block, bar - first, model.answer_bars(np.array(inputs)))
+                continue
             for bar in span:
-                past = bars.window(schedule.window_start(bar), bar, next_open)
-                if bar == span.start:
-                    step = "fit"
-                    notes = stack_notes[number] if stacked else model.fit(past)
-                    block.fit_notes.append(_numbers(notes, len(symbols)))
-                    step = "predict"
-                answer = model.predict(past)
+                answer = model.predict(past if bar == span.start else past_on(bar))
                 if isinstance(answer, Forecast):
                     _store_extras(block, bar - first, answer, symbols)
                     answer = answer.value
@@ -65,42 +82,6 @@ def attempt_refits(
         return error
 
 
-def per_symbol(answer: Any, symbols: tuple[str, ...], missing: float = np.nan) -> np.ndarray:
-    """A plugin's answer as one number per symbol. Labelled answers are matched by label."""
-    if type(answer) is np.ndarray and answer.shape == (len(symbols),) and answer.dtype.kind == "f":
-        return answer
-    if isinstance(answer, pd.DataFrame) and len(answer) == 1:
-        answer = answer.iloc[0]
-    if isinstance(answer, Mapping):
-        answer = pd.Series(answer, index=pd.Index(list(answer), dtype=object))
-    if isinstance(answer, pd.Series) and not isinstance(answer.index, pd.RangeIndex):
-        answer = _by_label(answer, symbols, missing)
-    if np.ma.isMaskedArray(answer):
-        answer = np.ma.filled(answer.astype(float), np.nan)
-    try:
-        if answer is None or np.iscomplexobj(answer):
-            raise TypeError
-        numbers = np.asarray(answer, dtype=float)
-    except (TypeError, ValueError):
-        raise UserError(f"it returned {answer!r:.60}, not one real number for each symbol.") from None
-    if numbers.size != len(symbols) or numbers.squeeze().ndim > 1:
-        raise UserError(
-            f"it returned shape {numbers.shape}, not one number for each of {len(symbols)} symbols."
-        )
-    return numbers.reshape(-1)
-
-
-def _by_label(answer: Any, symbols: tuple[str, ...], missing: float) -> Any:
-    labels = answer.index.tolist()
-    if labels == list(symbols):
-        return answer
-    if strangers := set(labels) - set(symbols):
-        raise unknown("symbol in its answer", min(strangers, key=str), symbols)
-    if answer.index.has_duplicates:
-        raise UserError("it returned a symbol twice.")
-    return answer.reindex(list(symbols), fill_value=missing)
-
-
 def _store_extras(block: Block, row: int, answer: Forecast, symbols: tuple[str, ...]) -> None:
     for name in EXTRAS:
         given = getattr(answer, name)
@@ -109,7 +90,7 @@ def _store_extras(block: Block, row: int, answer: Forecast, symbols: tuple[str, 
         if name == "classes":
             block.class_edges = tuple(map(float, answer.class_edges))
             labelled = isinstance(given, pd.DataFrame) and not isinstance(given.index, pd.RangeIndex)
-            given = np.asarray(_by_label(given, symbols, np.nan) if labelled else given, dtype=float)
+            given = np.asarray(by_label(given, symbols, np.nan) if labelled else given, dtype=float)
             if given.shape != (len(symbols), len(block.class_edges) + 1):
                 raise UserError(
                     f"classes has shape {given.shape}; it needs a row for each of {len(symbols)} symbols "
@@ -117,9 +98,14 @@ def _store_extras(block: Block, row: int, answer: Forecast, symbols: tuple[str, 
                 )
         else:
             given = per_symbol(given, symbols)
-        if name not in block.columns:
-            block.columns[name] = np.full((len(block.columns["value"]), *given.shape), np.nan)
-        block.columns[name][row] = given
+        block.column(name, given.shape)[row] = given
+
+
+def _store_bars(block: Block, row: int, answer: Forecast) -> None:
+    block.class_edges = tuple(map(float, answer.class_edges))
+    for name in ("value", *EXTRAS):
+        if (given := getattr(answer, name)) is not None:
+            block.column(name, given.shape[1:])[row : row + len(given)] = given
 
 
 def _numbers(notes: Any, symbols: int) -> dict[str, np.ndarray]:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..core.compiled import kernel
-from ..core.errors import UserError
 from ..feeds.bars import Bars
 from .lags import latest_returns
+from .limits import check_window
 
 MAX_LAGS = 100
 NO_VARIANCE = 1e-24  # returns that differ only by rounding vary less than this
@@ -13,15 +13,9 @@ SINGULAR = 1e-12  # a variance below this share of another is rounding
 SUMS = {"reassoc", "contract"}  # the fast-math flags that let sums vectorise and still respect NaN
 
 
-def check_range(name: str, value: float, lowest: float, highest: float) -> None:
-    if not lowest <= value <= highest:
-        raise UserError(f"{name} must be from {lowest:g} to {highest:g}, not {value}.")
-
-
 def training_returns(past: Bars, needed: int) -> np.ndarray:
     """The window's returns, a row for each symbol with its gaps moved to the front as NaN."""
-    if len(past) < needed:
-        raise UserError(f"it needs a window of {needed} returns and has {len(past)}. Raise --train.")
+    check_window(past, needed)
     return latest_returns(past, len(past))
 
 

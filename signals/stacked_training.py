@@ -130,16 +130,23 @@ class Architecture:
 
 
 class Fitted:
-    """Trained networks. They answer on the CPU: one row at a time is too little work for a card."""
+    """Trained networks. They answer on the CPU: a few rows are too little work for a card."""
 
     def __init__(self, architecture: Architecture, weights: Sequence[np.ndarray]) -> None:
         self.architecture = architecture
-        self.weights = [torch.from_numpy(values).double() for values in weights]
+        self.weights = [torch.from_numpy(values) for values in weights]
 
     def outputs(self, inputs: np.ndarray) -> np.ndarray:
+        """From (rows, models, inputs) to (rows, models, outputs)."""
+        size = _stack_size(self.architecture, len(inputs), "cpu")
         with computing():
-            rows = torch.from_numpy(inputs[:, :, None])
-            return self.architecture.outputs(self.weights, rows).numpy()[:, :, 0]
+            stacks = zip(
+                torch.from_numpy(inputs).permute(1, 2, 0).split(size), *(w.split(size) for w in self.weights)
+            )
+            parts = [
+                self.architecture.outputs([w.double() for w in weights], rows) for rows, *weights in stacks
+            ]
+            return np.ascontiguousarray(torch.cat(parts).permute(2, 0, 1).numpy())
 
 
 def train(
@@ -171,11 +178,14 @@ def _stacks(
             width = min(architecture.batch_size, len(model.inputs))
             groups[math.ceil(len(model.inputs) / width), width].append((number, model))
     for (count, width), group in groups.items():
-        size = max(1, ACTIVATIONS_PER_STACK[device] // (width * architecture.activations()))
-        stacks = math.ceil(len(group) / size)
+        stacks = math.ceil(len(group) / _stack_size(architecture, width, device))
         for stack in range(stacks):
             members, examples = zip(*group[stack::stacks])
             yield list(members), Batches(examples, count, width, device)
+
+
+def _stack_size(architecture: Architecture, rows: int, device: str) -> int:
+    return max(1, ACTIVATIONS_PER_STACK[device] // (rows * architecture.activations()))
 
 
 def train_stack(

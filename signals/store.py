@@ -38,17 +38,17 @@ class Store:
         self._complained = False
 
     def blocks(
-        self, asked: Sequence[tuple["Refits", list[range]]], workers: Workers
+        self, asked: Sequence[tuple["Walk", list[range]]], workers: Workers
     ) -> Generator[Block | Exception, None, None]:
-        """The block for each model and spans, read or computed. One that fails is replaced by its error."""
-        wanted = [(model, spans, self._files(model, spans)) for model, spans in asked]
+        """The block for each walk and spans, read or computed. One that fails is replaced by its error."""
+        wanted = [(walk, spans, self._files(walk, spans)) for walk, spans in asked]
         found = [self._read(*files) for _, _, files in wanted]
         tasks = [
-            (model.signal, model.bars, model.schedule, spans)
-            for (model, spans, _), block in zip(wanted, found)
+            (walk.signal, walk.bars, walk.schedule, spans)
+            for (walk, spans, _), block in zip(wanted, found)
             if block is None
         ]
-        if self.resume and any(model.fingerprint for model, _ in asked):
+        if self.resume and any(walk.fingerprint for walk, _ in asked):
             note(f"Resuming: {len(wanted) - len(tasks):,} of {len(wanted):,} blocks of refits were on disk.")
         try:
             with closing(workers.map(attempt_refits, tasks)) as computed:
@@ -71,13 +71,13 @@ class Store:
                 if folder in self.journals or time.time() - folder.stat().st_mtime > JOURNAL_DAYS * 86_400:
                     shutil.rmtree(folder)
 
-    def _files(self, model: "Refits", spans: list[range]) -> tuple[Path | None, Path | None]:
+    def _files(self, walk: "Walk", spans: list[range]) -> tuple[Path | None, Path | None]:
         """Where a block belongs in the journal and in the cache."""
-        if model.fingerprint is None:
+        if walk.fingerprint is None:
             return None, None
-        self.journals.add(model.journal)
-        cached = cache_folder("refits") / model.key(spans) if self.cache and model.cacheable else None
-        return model.journal / f"{model.journal.name}-{spans[0].start}-{spans[-1].stop}", cached
+        self.journals.add(walk.journal)
+        cached = cache_folder("refits") / walk.key(spans) if self.cache and walk.cacheable else None
+        return walk.journal / f"{walk.journal.name}-{spans[0].start}-{spans[-1].stop}", cached
 
     def _read(self, journal: Path | None, cached: Path | None) -> Block | None:
         for file in filter(None, (cached, journal if self.resume else None)):
@@ -123,7 +123,7 @@ class Store:
                     file.unlink()
 
 
-class Refits:
+class Walk:
     """A model's walk through its schedule. Without `kept`, none of it touches the disk."""
 
     def __init__(
@@ -159,14 +159,13 @@ def stored_walk(
     signal: Signal, bars: Bars, schedule: Schedule, store: Store, workers: Workers
 ) -> Iterator[WalkForward]:
     """A single run's `WalkForward`, with its blocks going through the store."""
-    refits = Refits(signal, bars, schedule, kept=not is_quick(signal))
+    walk = Walk(signal, bars, schedule, kept=not is_quick(signal))
     with (
         workers,
-        closing(store.blocks([(refits, spans) for spans in refits.groups], workers)) as blocks,
-        WalkForward(signal, bars, schedule, blocks=blocks) as walk,
+        closing(store.blocks([(walk, spans) for spans in walk.groups], workers)) as blocks,
+        WalkForward(signal, bars, schedule, blocks) as walking,
     ):
-        yield walk
-    store.finish()
+        yield walking
 
 
 def is_quick(signal: Signal) -> bool:

@@ -1,42 +1,34 @@
 """Walking a signal through its schedule, a block of refits at a time."""
 
-import time
-import warnings
-from collections.abc import Callable, Generator, Iterable
-from pickle import PicklingError
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from ..core.console import note, progress
+from ..core.console import progress
 from ..core.errors import UserError
 from ..feeds.bars import Bars
 from ..feeds.schedule import Schedule, seasoned, tradable
 from .base import Signal
 from .forecasts import Forecasts
 from .refits import Block, attempt_refits
+from .workers import Workers
 
 REFITS_PER_BLOCK = 16
 BARS_PER_BLOCK = 256
-WORKERS_PAY_SECONDS = 4.0  # starting workers takes over a second
 
 
 class WalkForward:
     """A signal's forecasts, made as they are asked for. Use it in a `with` block.
 
-    With workers the blocks run ahead of the questions. They are the same blocks either way, so the numbers
-    do not depend on `jobs`. `blocks` supplies them from elsewhere, in order.
+    `blocks` answer `block_spans`, in order. Workers may compute them ahead of the questions. They are the
+    same blocks either way, so the numbers do not depend on the workers.
     """
 
     def __init__(
-        self,
-        signal: Signal,
-        bars: Bars,
-        schedule: Schedule,
-        jobs: int | None = None,
-        blocks: Iterable[Block | Exception] | None = None,
+        self, signal: Signal, bars: Bars, schedule: Schedule, blocks: Iterable[Block | Exception]
     ) -> None:
         self.signal, self.bars, self.schedule = signal, bars, schedule
         rows = slice(schedule.first, schedule.last + 1)
@@ -49,7 +41,7 @@ class WalkForward:
         self._fits: list[dict[str, float]] = []
         self._ready = 0
         self._spans = iter(schedule.spans())
-        self._filling = self._fill(jobs, blocks)
+        self._filling = self._fill(blocks)
 
     def __enter__(self) -> "WalkForward":
         return self
@@ -77,21 +69,14 @@ class WalkForward:
                 )
         return self._forecasts
 
-    def _fill(
-        self, jobs: int | None, blocks: Iterable[Block | Exception] | None
-    ) -> Generator[None, None, None]:
-        groups = block_spans(self.signal, self.bars, self.schedule)
-        computed = compute_blocks([(self.signal, self.bars, self.schedule, spans) for spans in groups], jobs)
-        try:
-            with progress(f"Forecasting with {self.signal.label()}", len(self._allowed)) as advance:
-                for block in blocks or computed:
-                    if isinstance(block, Exception):
-                        raise block
-                    self._accept(block)
-                    advance(len(block.columns["value"]))
-                    yield
-        finally:
-            computed.close()
+    def _fill(self, blocks: Iterable[Block | Exception]) -> Generator[None, None, None]:
+        with progress(f"Forecasting with {self.signal.label()}", len(self._allowed)) as advance:
+            for block in blocks:
+                if isinstance(block, Exception):
+                    raise block
+                self._accept(block)
+                advance(len(block.columns["value"]))
+                yield
 
     def _accept(self, block: Block) -> None:
         """Keeps the answers for the symbols that can be forecast."""
@@ -141,10 +126,18 @@ class WalkForward:
             )
 
 
-def forecast(signal: Signal, bars: Bars, schedule: Schedule, jobs: int | None = 1) -> Forecasts:
-    """Every forecast of a schedule."""
-    with WalkForward(signal, bars, schedule, jobs) as walk:
+def assemble(
+    signal: Signal, bars: Bars, schedule: Schedule, blocks: Iterable[Block | Exception]
+) -> Forecasts:
+    with WalkForward(signal, bars, schedule, blocks) as walk:
         return walk.finish()
+
+
+def forecast(signal: Signal, bars: Bars, schedule: Schedule, jobs: int | None = 1) -> Forecasts:
+    """Every forecast of a schedule, with nothing kept on disk."""
+    tasks = [(signal, bars, schedule, spans) for spans in block_spans(signal, bars, schedule)]
+    with closing(Workers(jobs).map(attempt_refits, tasks)) as blocks:
+        return assemble(signal, bars, schedule, blocks)
 
 
 def block_spans(signal: Signal, bars: Bars, schedule: Schedule) -> list[list[range]]:
@@ -154,45 +147,3 @@ def block_spans(signal: Signal, bars: Bars, schedule: Schedule) -> list[list[ran
     if size == 1:
         size = max(1, min(REFITS_PER_BLOCK, BARS_PER_BLOCK // max(map(len, spans))))
     return [spans[start : start + size] for start in range(0, len(spans), size)]
-
-
-def compute_blocks(
-    tasks: list[tuple[Any, ...]], jobs: int | None, work: Callable[..., Any] = attempt_refits
-) -> Generator[Any, None, None]:
-    """`work(*task)` for each task, in order. With `jobs` None, on all cores once that looks worth it."""
-    done = 0
-    # One numerical thread here, as in each worker: sums split over threads round differently.
-    with threadpool_limits(1):
-        durations: list[float] = []
-        while done < len(tasks):
-            left = len(tasks) - done
-            if left > 1 and jobs != 1 and (jobs is not None or _workers_pay(durations, left)):
-                break
-            began = time.perf_counter()
-            result = work(*tasks[done])
-            durations = [*durations[-200:], time.perf_counter() - began]
-            done += 1
-            yield result
-    if done < len(tasks):
-        from joblib import Parallel, delayed, parallel_config
-
-        # After a plugin's error the other tasks are dropped on purpose.
-        warnings.filterwarnings("ignore", r"(?s).*You could benefit from adjusting", module="joblib")
-        with parallel_config("loky", inner_max_num_threads=1):
-            workers = Parallel(jobs or -1, return_as="generator", max_nbytes="100K")
-        try:
-            for result in workers(delayed(work)(*task) for task in tasks[done:]):
-                done += 1
-                yield result
-        except PicklingError:
-            note("The plugin holds something that cannot be sent to a worker, so it runs on one core.")
-            yield from compute_blocks(tasks[done:], 1, work)
-
-
-def _workers_pay(durations: list[float], left: int) -> bool:
-    """The first block also loads libraries and compiles, so alone it counts only when it was very slow."""
-    if len(durations) == 1:
-        return durations[0] > 4 * WORKERS_PAY_SECONDS
-    if sum(durations[1:]) > WORKERS_PAY_SECONDS:  # a study mixes quick blocks with slow ones
-        return sum(durations[1:]) / len(durations) * left > WORKERS_PAY_SECONDS
-    return bool(durations) and min(durations[-3:]) * left > WORKERS_PAY_SECONDS

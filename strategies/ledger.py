@@ -74,6 +74,11 @@ class Ledger:
         before = self.equity[:-1]
         return np.divide(self.equity[1:], before, out=np.ones(len(before)), where=before > 0) - 1
 
+    @property
+    def cash_returns(self) -> np.ndarray:
+        """What cash earns into each row after the first."""
+        return self.terms.risk_free * self.market.days[1:] / 365
+
     def share_of_equity(self, column: str) -> np.ndarray:
         """A column as a fraction of each row's equity: "net" gives the net exposure."""
         return np.divide(self[column], self.equity, out=np.zeros(len(self.book)), where=self.equity > 0)
@@ -92,10 +97,8 @@ class Ledger:
         profits = np.diff(self.history * market.marks, axis=0, prepend=0.0)
         spent = np.nan_to_num(fills["shares"] * fills["price"]) + fills["commission"]
         np.subtract.at(profits, (self.booking_rows(), fills["column"]), spent)
-        if (
-            self.ruined_on is not None
-        ):  # the last row's loss is capped at the equity, and belongs to no symbol
-            profits[self.ruined_on :] = 0
+        if self.ruined_on is not None:
+            profits[self.ruined_on :] = 0  # that row's loss is capped at the equity, and belongs to no symbol
         return profits
 
     def booking_rows(self) -> np.ndarray:
@@ -104,7 +107,7 @@ class Ledger:
         return fills["row"] + np.where(fills["status"] == accounting.SETTLED, 0, 1 - self.market.delay)
 
 
-def simulate(market: Market, terms: Terms, targets: np.ndarray, record: bool = False) -> Ledger:
+def run_ledger(market: Market, terms: Terms, targets: np.ndarray, record: bool = False) -> Ledger:
     """The account that follows these targets over the whole market, without an event loop."""
     ledger = Ledger(market, terms, np.ascontiguousarray(targets, dtype=float), record)
     if ledger.targets.shape != market.marks.shape:  # the kernel does not check bounds

@@ -1,6 +1,6 @@
 """What the ledger trades against: the prices of the out-of-sample bars, and the account's terms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from ..core.errors import UserError
 from ..feeds.bars import Bars, carried_forward
 from .accounting import GONE, NO_PRICE, OUTSIDER, TRADABLE
+
+COSTS = ("commission_bps", "slippage_bps", "borrow_bps", "financing_bps")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,13 @@ class Terms:
     delisting_haircut: float = 0.0
     whole_shares: bool = False
     max_volume_share: float | None = None
+
+    @property
+    def trade_bps(self) -> float:
+        return self.commission_bps + self.slippage_bps
+
+    def without_costs(self) -> "Terms":
+        return replace(self, **dict.fromkeys(COSTS, 0.0))  # type: ignore[arg-type]
 
 
 class Market:

@@ -34,6 +34,10 @@ class SignalStrategy(bt.Strategy):
         else:
             self.env.runstop()
 
+    def getwriterinfo(self) -> dict[str, Any]:
+        """Cerebro asks for this even with no writer, and it would build every analyzer's table."""
+        return {}
+
     def _oncepost(self, dt: float) -> None:
         """Skips the indicators, observers and notifications that only a user's analyzers can need."""
         if self._guests:

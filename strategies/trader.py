@@ -7,9 +7,9 @@ import numpy as np
 from ..core.errors import UserError, blame
 from ..feeds.bars import Bars
 from ..feeds.schedule import Schedule
+from ..signals.answers import per_symbol
 from ..signals.forecasts import Forecasts
-from ..signals.refits import per_symbol
-from .ledger import Ledger, simulate
+from .ledger import Ledger, run_ledger
 from .market import Market, Terms
 from .rules import Ranking, Rule, TableRule
 from .sizing import Sizing
@@ -76,7 +76,7 @@ class Trader:
             assert isinstance(self.rule, TableRule)
             targets = self.rule.table(ranking or Ranking(forecasts.value), np.zeros(len(market.symbols)))
             targets[~self.rebalances] = np.nan
-            return simulate(market, terms, targets)
+            return run_ledger(market, terms, targets)
         ledger = Ledger(market, terms)
         for row in np.flatnonzero(self.rebalances).tolist():
             ledger.advance(row)

@@ -4,11 +4,12 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..analyzers.deflation import chunks, luck_hurdle, sharpe_ratios
+from ..analyzers.chunks import chunks
+from ..analyzers.deflation import luck_hurdle, sharpe_ratios
 from ..analyzers.outcome import equal_weight_account
 from ..analyzers.overfitting import Overfitting, backtest_overfitting
 from ..analyzers.selection import Selection, best_so_far, follow
@@ -23,6 +24,7 @@ from .sweep import Sweep
 SET_CANDIDATES = 200
 
 Found = TypeVar("Found")
+Records = list[dict[str, Any]]
 
 
 class Comparison:
@@ -78,8 +80,10 @@ class Comparison:
     @cached_property
     def active_sharpe(self) -> np.ndarray:
         """Per bar, for each variant."""
-        parts = chunks(self.sweep.active, np.arange(len(self.sweep.plan)))
-        return np.concatenate([sharpe_ratios(part) for part in parts])
+        active = self.sweep.active
+        return np.concatenate(
+            [sharpe_ratios(active[rows]) for rows in chunks(active, np.arange(len(active)))]
+        )
 
     @cached_property
     def trials(self) -> np.ndarray:

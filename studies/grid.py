@@ -1,24 +1,22 @@
 """From settings with lists and ranges to the distinct variants that they describe."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 from itertools import product
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any
 
 import numpy as np
 
-from ..backtests.plugins import RULE_SETTINGS, SIGNAL_SETTINGS, plugin_name
+from ..backtests.config import flattened
+from ..backtests.plugins import ONE_MODEL, RULE_SETTINGS, SIGNAL_SETTINGS, plugin_name
 from ..backtests.settings import FIELDS, Settings, checked, flag, pairs
 from ..core.errors import UserError, unknown
-from ..core.values import split_list
 from ..signals.catalog import SIGNALS
 from ..strategies.rules import RULES
+from .ranges import MOST_VARIANTS, options, too_many
 
-MOST_VARIANTS = 1_000_000
 MODEL_SETTINGS = tuple(
     name
     for name, each in FIELDS.items()
@@ -28,9 +26,6 @@ TRADING_SETTINGS = tuple(
     name for name, each in FIELDS.items() if each.metadata["group"] in ("trading", "costs")
 )
 VARYING = (*MODEL_SETTINGS, *TRADING_SETTINGS)
-
-_NUMBER = r"([-+]?(?:\d+(?:\.\d+)?|\.\d+))"
-_RANGE = re.compile(rf"{_NUMBER}\s*\.\.\s*{_NUMBER}(?:\s*:\s*{_NUMBER})?")
 
 
 @dataclass(frozen=True)
@@ -86,7 +81,7 @@ def build_grid(values: Mapping[str, Any], variants: Sequence[Mapping[str, Any]] 
     parts = [_families(part, found, grid.notes) for part in _overlaid(values, variants)]
     size = sum(math.prod(sum(family.size() for family in side) for side in part) for part in parts)
     if size > MOST_VARIANTS:
-        raise _too_many(size)
+        raise too_many(size)
     places: tuple[dict[Any, int], dict[Any, int]] = ({}, {})
     crossed = []
     for part in parts:
@@ -96,56 +91,6 @@ def build_grid(values: Mapping[str, Any], variants: Sequence[Mapping[str, Any]] 
     grid.variants = listed[np.sort(np.unique(listed @ [len(grid.tradings), 1], return_index=True)[1])]
     grid.notes = list(dict.fromkeys(grid.notes))
     return grid
-
-
-def options(name: str, given: Any, annotation: Any = None) -> list[Any]:
-    """What `given` lists: `1,3`, `1..5`, `0..1:0.25`, or a Python list, range or array.
-
-    For a parameter that is itself a tuple, `[64, 32]` is one option, and a list of lists is several.
-    """
-    if isinstance(given, str):
-        items: Sequence[Any] = split_list(given) or [given]
-    elif isinstance(given, range) and given[MOST_VARIANTS:]:
-        raise _too_many((given[-1] - given[0]) // given.step + 1)
-    elif isinstance(given, list | tuple | range) or (isinstance(given, np.ndarray) and given.ndim == 1):
-        items = given.tolist() if isinstance(given, np.ndarray) else given
-        nested = any(isinstance(item, list | tuple) for item in items)
-        if not nested and (_is_tuple(annotation) or (annotation is Any and isinstance(given, tuple))):
-            return [given]
-    else:
-        return [given]
-    if not items:
-        raise UserError(f"{name} lists no value.")
-    listed: list[Any] = []
-    for item in items:
-        listed += _expanded(name, item)
-        if len(listed) > MOST_VARIANTS:
-            raise _too_many(len(listed))
-    return listed
-
-
-def _expanded(name: str, item: Any) -> list[Any]:
-    match = _RANGE.fullmatch(item.strip()) if isinstance(item, str) else None
-    if match is None:
-        return [item]
-    first, last, step = (Decimal(text) for text in match.groups("1"))
-    if step <= 0 or last < first or (match[3] is None and "." in match[1] + match[2]):
-        raise UserError(f"{name}: '{item}' is no range. Write low..high, or low..high:step as in 0..1:0.25.")
-    count = int((last - first) / step) + 1
-    if count > MOST_VARIANTS:
-        raise _too_many(count)
-    kind = float if "." in "".join(match.groups("")) else int
-    return [kind(first + place * step) for place in range(count)]
-
-
-def _is_tuple(annotation: Any) -> bool:
-    return any((get_origin(each) or each) in (tuple, list) for each in (annotation, *get_args(annotation)))
-
-
-def _too_many(size: int) -> UserError:
-    return UserError(
-        f"That is {size:,} variants or more, and the limit is {MOST_VARIANTS:,}. Shorten a list."
-    )
 
 
 def _overlaid(values: Mapping[str, Any], variants: Any) -> Iterator[dict[str, Any]]:
@@ -172,7 +117,7 @@ def _families(
     values: dict[str, Any], found: dict[Any, Any], notes: list[str]
 ) -> tuple[list[_Family], list[_Family]]:
     if ("signal" in values) == ("forecasts" in values):
-        raise UserError("Give either --signal (see `signals` for the list) or --forecasts.")
+        raise UserError(ONE_MODEL)
     axes = {
         name: _distinct([checked(name, option) for option in options(flag(name), values[name])])
         for name in VARYING
@@ -194,7 +139,7 @@ def _families(
         if len(unused) == len(rules):
             notes.append(f"The rule {plugin_name(rules[0].spec)} does not use {flag(name)}.")
     plugins = [family for family in (*models, *rules) if family.role != "forecasts"]
-    for key, given in _flattened(values["set"], plugins).items():
+    for key, given in flattened(values["set"], set().union(*map(_prefixes, plugins))).items():
         _add_parameter(key, given, plugins)
     return models, rules
 
@@ -211,16 +156,6 @@ def _found(role: str, spec: Any, found: dict[Any, Any]) -> Any:
 
 def _prefixes(family: _Family) -> set[str]:
     return {name.lower() for name in (family.role, plugin_name(family.spec), family.source.label())}
-
-
-def _flattened(parameters: dict[str, Any], plugins: list[_Family]) -> dict[str, Any]:
-    """In TOML, `ar.lags = 2` without quotes is a table called `ar`."""
-    prefixes = set().union(*map(_prefixes, plugins))
-    flat: dict[str, Any] = {}
-    for key, given in parameters.items():
-        nested = isinstance(given, Mapping) and key.lower() in prefixes
-        flat |= {f"{key}.{name}": value for name, value in given.items()} if nested else {key: given}
-    return flat
 
 
 def _add_parameter(key: str, given: Any, plugins: list[_Family]) -> None:

@@ -48,20 +48,18 @@ class Plan:
         """Any model, for what they all have in common: the data and the dates."""
         return next(model for model in self.models if isinstance(model, Setup))
 
-    @cached_property
-    def data_hash(self) -> str:
-        return self.shared.bars.digest()
-
     def setup(self, variant: int) -> Setup:
-        model, trading = (
-            self.models[self.grid.variants[variant, 0]],
-            self.tradings[self.grid.variants[variant, 1]],
-        )
+        model, trading = self.parts(variant)
+        return trading.applied(replace(model, notes=list(model.notes)))
+
+    def parts(self, variant: int) -> tuple[Setup, Trading]:
+        numbers = self.grid.variants[variant]
+        model, trading = self.models[numbers[0]], self.tradings[numbers[1]]
         if isinstance(model, Exception):
             raise model
         if isinstance(trading, Exception):
             raise trading
-        return trading.applied(replace(model, notes=list(model.notes)))
+        return model, trading
 
     def variants_by_model(self) -> list[np.ndarray]:
         models = self.grid.variants[:, 0]

@@ -62,7 +62,7 @@ class StudyResult:
         """Returns after costs, with a column for each variant that did not fail."""
         sweep, traded = self._sweep, self.comparison.traded
         values = sweep.returns[traded] if sweep.errors else sweep.returns
-        return pd.DataFrame(values.T, index=sweep.dates[1:], columns=pd.Index(traded, name="variant"))
+        return pd.DataFrame(values.T, index=self.dates[1:], columns=pd.Index(traded, name="variant"))
 
     def forecasts(self, variant: int) -> Forecasts:
         """The arrays of this variant's model, with a row for each of `dates`."""
@@ -70,7 +70,7 @@ class StudyResult:
 
     @property
     def dates(self) -> pd.DatetimeIndex:
-        return self._sweep.dates
+        return self._sweep.plan.shared.dataset.with_zone(self._sweep.dates)
 
     def backtest(self, variant: int, *, verify: bool = False) -> Result:
         """The variant as a single run through Cerebro, without fitting again."""
@@ -113,7 +113,7 @@ class StudyResult:
         ranks = None if overfitting is None else overfitting.ranks
         tables = {"results": self.results.reset_index(), "equity": self.equity.reset_index()}
         texts = {
-            "config.toml": config_text(self._config, self._sweep.plan.data_hash),
+            "config.toml": config_text(self._config, self._sweep.plan.shared.data_hash),
             "report.html": render(self.summary, self.settings, self.results["sharpe"], self.equity, ranks),
         }
         self.folder = write_folder(folder, self.summary, tables | {"selection": self.selection}, texts)

@@ -7,10 +7,8 @@ from typing import Any
 from ..backtests.config import read_config
 from ..core.console import note
 from ..core.errors import UserError
+from ..core.formats import counted
 from ..core.values import Interval, convert
-from ..reports.formats import count
-from ..signals.store import Store
-from ..signals.workers import Workers
 from .comparison import Comparison
 from .grid import build_grid
 from .plan import make_plan
@@ -41,12 +39,12 @@ def study(
     base = grid.base
     if base.out is not None:
         check_study_folder(base.out)
-    note(f"Study of {count(len(grid.variants), 'variant')}, from {count(len(grid.models), 'model')}.")
+    note(f"Study of {counted(len(grid.variants), 'variant')}, from {counted(len(grid.models), 'model')}.")
     plan = make_plan(grid)
-    if recorded_hash not in (None, recorded_hash and plan.data_hash):
+    if recorded_hash and recorded_hash != plan.shared.data_hash:
         plan.notes.append("The data is not the same as in the study that wrote this config file.")
-    sweep, store = Sweep(plan), Store(cache=not base.no_cache, resume=base.resume)
-    with Workers(base.jobs, base.cluster) as workers:
+    sweep, store = Sweep(plan), plan.shared.store
+    with plan.shared.workers() as workers:
         sweep.run(store, workers)
     plain = plain_study(plan, values, variants) | ({} if every is None else {"select_every": every})
     result = StudyResult(Comparison(sweep, every), plain)

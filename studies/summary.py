@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analyzers.performance import defined
+from ..analyzers.performance import defined, headline
 from ..backtests.config import FORMAT, typed
 from ..backtests.result import Result
-from ..reports.formats import count
+from ..core.formats import counted
 from ..reports.study_text import verdict
-from . import sensitivity
+from . import breakdowns, reruns
 from .comparison import Comparison
+from .forecast_tests import forecast_tests
 from .table import varied_columns
 
 LEADERS = 20
@@ -29,7 +30,7 @@ def summarize(
     members, (benchmark, curve) = comparison.confidence_set, comparison.benchmark
     summary = {
         "format": FORMAT,
-        "title": f"Study of {count(len(plan), 'variant')}",
+        "title": f"Study of {counted(len(plan), 'variant')}",
         "variants": len(plan),
         "deflated_sharpe": deflated,
         "pbo": comparison.overfitting and comparison.overfitting.probability,
@@ -56,12 +57,12 @@ def summarize(
         "confidence_set": None if members is None else sorted(members.tolist()),
         "confidence_set_candidates": len(comparison.candidates),
         "selection": _selection(comparison),
-        "forecast_tests": sensitivity.forecast_tests(comparison, source.fillna("given forecasts").tolist()),
-        "by_year": sensitivity.by_year(comparison),
-        "by_regime": sensitivity.by_regime(comparison),
-        "by_cost": sensitivity.by_cost(comparison),
-        "without_symbol": sensitivity.without_each_symbol(comparison),
-        "over_seeds": sensitivity.over_seeds(comparison, settings),
+        "forecast_tests": forecast_tests(comparison, source.fillna("given forecasts").tolist()),
+        "by_year": breakdowns.by_year(comparison),
+        "by_regime": breakdowns.by_regime(comparison),
+        "by_cost": reruns.by_cost(comparison),
+        "without_symbol": reruns.without_each_symbol(comparison, best_run.outcome.ledger),
+        "over_seeds": breakdowns.over_seeds(comparison, settings),
         "failures": _failures(results["error"]),
         "undefined": comparison.reasons,
         "notes": _notes(comparison, best_run),
@@ -90,7 +91,7 @@ def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:
 def _headline(comparison: Comparison, equity: np.ndarray) -> dict[str, Any]:
     """The figures of a curve that ends with the study."""
     dates, rate = comparison.sweep.dates[-len(equity) :], comparison.best_ledger.terms.risk_free
-    return sensitivity.headline(equity, dates, comparison.bars_per_year, rate)
+    return headline(equity, dates, comparison.bars_per_year, rate)
 
 
 def _selection(comparison: Comparison) -> dict[str, Any] | None:

@@ -11,8 +11,8 @@ from ..backtests.setup import Setup
 from ..core.console import progress
 from ..signals.forecasts import Forecasts
 from ..signals.refits import Block
-from ..signals.store import Refits, Store
-from ..signals.walk_forward import WalkForward
+from ..signals.store import Store, Walk
+from ..signals.walk_forward import assemble
 from ..signals.workers import Workers
 from ..strategies.ledger import Ledger
 from .plan import FAILURES, Plan, Trading
@@ -61,10 +61,7 @@ class Sweep:
     def parts(self, variant: int) -> tuple[Setup, Trading]:
         if variant in self.errors:
             raise self.errors[variant]
-        numbers = self.plan.grid.variants[variant]
-        model, trading = self.plan.models[numbers[0]], self.plan.tradings[numbers[1]]
-        assert isinstance(model, Setup) and isinstance(trading, Trading)
-        return model, trading
+        return self.plan.parts(variant)
 
     def ledger(self, variant: int) -> Ledger:
         """A variant's whole account, traded again."""
@@ -77,25 +74,24 @@ class Sweep:
         for number in np.random.default_rng(0).permutation(len(plan.models)).tolist():
             model = plan.models[number]
             if isinstance(model, Setup) and model.signal is not None:
-                wanted.append((number, Refits(model.signal, model.bars, model.schedule, plan.data_hash)))
+                wanted.append((number, Walk(model.signal, model.bars, model.schedule, plan.shared.data_hash)))
             elif isinstance(model, Setup):
                 self._forecasts[number] = model.given
         with progress("Forecasting", len(wanted) * len(self.dates)) as advance:
             for wave in _waves(wanted, lambda item: self._cells + 1000 * len(item[1].groups)):
-                asked = [(refits, spans) for _, refits in wave for spans in refits.groups]
+                asked = [(walk, spans) for _, walk in wave for spans in walk.groups]
                 asked.sort(key=lambda item: item[1][0].start)
-                done: dict[Refits, list[Any]] = {refits: [] for _, refits in wave}
+                done: dict[Walk, list[Any]] = {walk: [] for _, walk in wave}
                 with closing(store.blocks(asked, workers)) as blocks:
-                    for block, (refits, spans) in zip(blocks, asked):
-                        done[refits].append(block)
+                    for block, (walk, spans) in zip(blocks, asked):
+                        done[walk].append(block)
                         advance(spans[-1].stop - spans[0].start)
-                for number, refits in wave:
-                    self._assemble(number, refits, done.pop(refits))
+                for number, walk in wave:
+                    self._assemble(number, walk, done.pop(walk))
 
-    def _assemble(self, number: int, refits: Refits, blocks: list[Block | Exception]) -> None:
+    def _assemble(self, number: int, walk: Walk, blocks: list[Block | Exception]) -> None:
         try:
-            with WalkForward(refits.signal, refits.bars, refits.schedule, blocks=blocks) as walk:
-                forecasts = walk.finish()
+            forecasts = assemble(walk.signal, walk.bars, walk.schedule, blocks)
         except FAILURES as error:
             self._failed[number] = error
         else:

@@ -9,8 +9,9 @@ from ..backtests.config import command_line, plain_settings, plain_value, typed
 from ..backtests.plugins import plugin_name
 from ..backtests.settings import FIELDS, Settings, flag, pairs
 from ..backtests.setup import Setup
-from .grid import MODEL_SETTINGS, TRADING_SETTINGS, VARYING, Choice, options
+from .grid import MODEL_SETTINGS, TRADING_SETTINGS, VARYING, Choice
 from .plan import Plan, Trading
+from .ranges import options
 
 ALWAYS_SHOWN = ("train", "window", "refit", "seed", "k", "fill", "commission_bps", "slippage_bps")
 PLUGINS = ("signal", "forecasts", "rule")

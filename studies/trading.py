@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ..analyzers.luck import active_returns, luck_p_values
+from ..analyzers.luck import luck_p_values
 from ..analyzers.outcome import equal_weight_account
 from ..analyzers.performance import activity, hit_rate, performance, realized_returns
+from ..analyzers.scenarios import active_of
 from ..analyzers.significance import Undefined
 from ..backtests.setup import Setup
 from ..signals.forecasts import Forecasts
-from ..strategies.ledger import Ledger, simulate
+from ..strategies.ledger import Ledger, run_ledger
 from ..strategies.market import Market, Terms
 from ..strategies.rules import Ranking
 from .plan import FAILURES, Trading
@@ -24,7 +25,6 @@ FIGURES = (
     "luck_p_value", "volatility", "sortino", "calmar", "alpha", "beta", "turnover", "exposure",
     "net_exposure", "costs_paid",
 )  # fmt: skip
-COSTS = ("commission_bps", "slippage_bps", "borrow_bps", "financing_bps")
 
 
 class Desk:
@@ -80,11 +80,8 @@ def trade_batch(
     benchmark = lru_cache(64)(equal_weight_account)
 
     @lru_cache(1)  # variants that differ only in their costs come in a row
-    def active_of(market: Market, free: Terms, targets: _Targets) -> np.ndarray:
-        gross, cash = simulate(market, free, targets.weights), free.risk_free * market.days[1:] / 365
-        return active_returns(
-            gross.returns, gross.share_of_equity("net")[1:], benchmark(market, free).returns, cash
-        )
+    def active_before_costs(market: Market, free: Terms, targets: _Targets) -> np.ndarray:
+        return active_of(run_ledger(market, free, targets.weights), benchmark(market, free))
 
     @lru_cache(64)
     def hits(rows: int) -> float | None:
@@ -99,14 +96,13 @@ def trade_batch(
             continue
         market, terms, rows = ledger.market, ledger.terms, ledger.row + 1
         against = benchmark(market, terms).equity if index is None else index
-        figures = performance(ledger.equity, market.dates, per_year, terms.risk_free, against) | activity(
-            ledger
-        )
+        figures = performance(ledger.equity, market.dates, per_year, terms.risk_free, against)
+        figures |= activity(ledger)
         figures |= {"bars": rows, "bars_per_year": per_year, "hit_rate": hits(rows)}
         batch.figures[place] = [figures.get(name) for name in FIGURES]
         batch.returns[place] = ledger.returns
-        free = replace(terms, **dict.fromkeys(COSTS, 0))  # type: ignore[arg-type]
-        batch.active[place, : rows - 1] = active_of(market, free, _Targets(ledger.targets))[: rows - 1]
+        active = active_before_costs(market, terms.without_costs(), _Targets(ledger.targets))
+        batch.active[place, : rows - 1] = active[: rows - 1]
     _test_luck(batch, model.settings.seed)
     return batch
 

@@ -14,10 +14,10 @@ from ...backtests.settings import Settings
 from ...backtests.setup import Setup, prepare
 from ...core.console import progress
 from ...core.errors import UserError
-from ...feeds.columns import listing
+from ...core.formats import listing
 from ...signals.belief_network import NN
 from ...signals.workers import Workers
-from .lab import SP500_NAMES, Lab, Prices, Terms, Trial, fitted_once, stacked, where
+from .lab import SP500_NAMES, Lab, Prices, TermsName, Trial, fitted_once, stacked, where
 from .seeds import Stack, train_seeds
 
 START, TEST_START, END = "2000-01-03", "2012-01-01", "2014-12-31"
@@ -32,7 +32,7 @@ PAPER_HIDDEN, HIDDEN = 8, range(4, 11)
 CLASSES = ("strong_fall", "minor_fall", "minor_rise", "strong_rise")
 TOMORROW, TODAY = "tomorrow", "today"  # whose opening gap a network reads
 RULES = ["long-flat", "long-short"]
-TERMS: tuple[Terms, ...] = ("paper", "tradable")
+TERMS: tuple[TermsName, ...] = ("paper", "tradable")
 FUND = "SPY"
 
 
@@ -54,7 +54,7 @@ class Experiment:
     prices: dict[str, Prices]
     scores: pd.DataFrame
     hits: list[np.ndarray]
-    trials: dict[tuple[str, str, Terms], Trial]
+    trials: dict[tuple[str, str, TermsName], Trial]
 
     @property
     def index(self) -> str:
@@ -159,7 +159,7 @@ def _scored(network: Network, setup: Setup, stack: Stack) -> tuple[pd.DataFrame,
     return pd.DataFrame(rows), hits
 
 
-def _trade(lab: Lab, prices: Prices, terms: Terms, setup: Setup, stacks: dict[Network, Stack]) -> Trial:
+def _trade(lab: Lab, prices: Prices, terms: TermsName, setup: Setup, stacks: dict[Network, Stack]) -> Trial:
     """Every trade is at the next open: with tomorrow's gap, at the very price that the network has read."""
     dates, symbol = setup.bars.dates[setup.schedule.first :], setup.bars.symbols[0]
     tables, labels = [], []

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from ...reports.formats import number, percent
+from ...core.formats import number, percent
 from .chen import PAPER_ACCURACY, PAPER_HIDDEN, TODAY, TOMORROW, Experiment
 from .claims import Check, Claim, lead, skilled
 from .lab import Trial

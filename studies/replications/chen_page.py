@@ -4,8 +4,8 @@ from itertools import product
 
 import pandas as pd
 
+from ...core.formats import number, percent, whole
 from ...reports import charts
-from ...reports.formats import number, percent, whole
 from ...reports.page import Block, Bullets, Chart, Section, Table, Text
 from . import PAPERS
 from .chen import CLASSES, FUND, PAPER_ACCURACY, PAPER_MINUTES, RULES, TODAY, TOMORROW, Experiment

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...analyzers.significance import Undefined, mean_test
-from ...reports.formats import p_value, percent
+from ...analyzers.significance import SIGNIFICANT, Undefined, mean_test
+from ...core.formats import p_value, percent
 from ...reports.page import Section, Table, Verdict
 from ..summary import SKILL_CONFIDENCE
 
-LEVEL = 0.05
 SKILL = f"a deflated Sharpe ratio of at least {SKILL_CONFIDENCE:.0%}"
 
 
@@ -51,9 +50,9 @@ def lead(check: Check, gains: np.ndarray, tried: int) -> Check:
     except Undefined:
         p = 1.0
     return Check(
-        f"{check.criterion}, and the daily difference has p ≤ {LEVEL} when multiplied by {tried}",
+        f"{check.criterion}, and the daily difference has p ≤ {SIGNIFICANT} when multiplied by {tried}",
         f"{check.figure}; corrected p {p_value(p)}",
-        check.met and p <= LEVEL,
+        check.met and p <= SIGNIFICANT,
     )
 
 

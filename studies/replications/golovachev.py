@@ -9,8 +9,8 @@ import pandas as pd
 from ...analyzers.significance import MIN_BARS
 from ...core.console import note
 from ...core.errors import UserError
-from ...feeds.side_inputs import load_benchmark
-from .lab import Lab, Prices, Terms, Trial
+from ...feeds.benchmark import load_benchmark
+from .lab import Lab, Prices, TermsName, Trial
 
 START, END = "2008-11-06", "2010-04-30"  # the first forecast is for the day after START
 HISTORY_FROM = "2007-11-05"
@@ -24,7 +24,7 @@ SHOWN: list[dict[str, Any]] = [  # the paper's three figures
 ]
 PREPROCESSING, RANKS = ["ica", "pca", "none"], ["signed", "absolute"]
 WINDOWS, COMPONENTS, READOUTS = [126, 252], [3, 5, 10], ["last", "sum"]
-TERMS: tuple[Terms, ...] = ("paper", "tradable")
+TERMS: tuple[TermsName, ...] = ("paper", "tradable")
 QUICK_REFIT = 126
 OFFLINE_INDEX = "sample-index"
 
@@ -36,7 +36,7 @@ class Experiment:
     prices: Prices
     index_name: str
     index: pd.Series
-    parts: dict[str, dict[Terms, Trial]]
+    parts: dict[str, dict[TermsName, Trial]]
 
     def index_curve(self, trial: Trial) -> np.ndarray:
         level = self.index[trial.dates].to_numpy()
@@ -67,7 +67,7 @@ def run(lab: Lab) -> Experiment:
     if index.index.get_loc(final) - last > MIN_BARS:
         grids["later"] = grids["paper"] | {"start": END, "end": final}
     shared = {"start": START, "end": END, "refit": QUICK_REFIT if lab.quick else None}
-    parts: dict[str, dict[Terms, Trial]] = {}
+    parts: dict[str, dict[TermsName, Trial]] = {}
     for name, grid in grids.items():
         note(f"Part {len(parts) + 1} of {len(grids)}: {name}.")
         parts[name] = {terms: lab.study(prices, terms, **shared | grid) for terms in TERMS}
@@ -81,7 +81,7 @@ def _choices(strategy: dict[str, Any]) -> dict[str, Any]:
 
 def _index(lab: Lab, prices: Prices) -> tuple[str, pd.Series]:
     source = (prices.dataset.benchmark or OFFLINE_INDEX) if lab.benchmark is None else lab.benchmark
-    hints = {name: lab.reader.get(name) for name in ("columns", "date_format")}
+    hints: dict[str, Any] = {name: lab.reader.get(name) for name in ("columns", "date_format")}
     name, level = load_benchmark(source, prices.bars, refresh=lab.refresh, **hints)
     index = pd.Series(level, prices.bars.dates)
     if index[START:END].isna().any():

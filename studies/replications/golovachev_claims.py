@@ -3,8 +3,9 @@
 from itertools import product
 from typing import Any
 
-from ...reports.formats import number, p_value
-from .claims import LEVEL, Check, Claim, lead, skilled
+from ...analyzers.significance import SIGNIFICANT
+from ...core.formats import number, p_value
+from .claims import Check, Claim, lead, skilled
 from .golovachev import NETWORKS, PREPROCESSING, RULES, SHOWN, SIZES, Experiment
 from .lab import Trial, where
 
@@ -60,9 +61,9 @@ def _networks_win(experiment: Experiment) -> Claim:
         Check(criterion, f"{free} of {len(STRATEGIES)} beat both", 2 * free > len(STRATEGIES)),
         Check(
             f"{criterion}, and Hansen's SPA test of all {len(tradable.table)} against equal weights has "
-            f"p ≤ {LEVEL}",
+            f"p ≤ {SIGNIFICANT}",
             f"{costly} of {len(STRATEGIES)} beat both; SPA p {p_value(spa)}",
-            2 * costly > len(STRATEGIES) and spa is not None and spa <= LEVEL,
+            2 * costly > len(STRATEGIES) and spa is not None and spa <= SIGNIFICANT,
         ),
     )
 
@@ -92,11 +93,9 @@ def _mean_reversion(experiment: Experiment) -> Claim:
         return Check(criterion, f"B beats A in {wins} of {len(pairs)} pairs", 2 * wins > len(pairs))
 
     paper, tradable = experiment.parts["paper"].values()
-    gains = tradable.mean_returns(signal=NETWORKS, rule="B") - tradable.mean_returns(
-        signal=NETWORKS, rule="A"
-    )
+    rule_a, rule_b = (tradable.mean_returns(signal=NETWORKS, rule=rule) for rule in RULES)
     return Claim(
         "The networks detect mean reversion, which rule B trades.",
         check(paper),
-        lead(check(tradable), gains, len(RULES)),
+        lead(check(tradable), rule_b - rule_a, len(RULES)),
     )

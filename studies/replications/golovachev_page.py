@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...core.formats import number, p_value, percent
 from ...reports import charts
-from ...reports.formats import number, p_value, percent
 from ...reports.page import Block, Bullets, Chart, Section, Table, Text
 from . import PAPERS
 from .golovachev import MODELS, PREPROCESSING, RULES, SHOWN, SIZES, Experiment
 from .golovachev_claims import claims, name
-from .lab import TRADABLE_WORDS, Terms, Trial, stacked, where
+from .lab import TRADABLE_WORDS, TermsName, Trial, stacked, where
 from .result import Replication
 
-Part = dict[Terms, Trial]
+Part = dict[TermsName, Trial]
 HEADINGS = {"paper": "On the paper's terms", "tradable": "Tradable, after costs"}
 
 

@@ -12,10 +12,10 @@ from ...analyzers.performance import hit_rate, realized_returns
 from ...analyzers.significance import MIN_BARS, Undefined
 from ...core.console import note
 from ...core.errors import UserError
-from ...feeds.columns import listing
+from ...core.formats import listing
 from ...signals import garch
 from ...signals.forecasts import Forecasts
-from .lab import SP500_NAMES, Lab, Prices, Terms, fitted_once, stacked, where
+from .lab import SP500_NAMES, Lab, Prices, TermsName, fitted_once, stacked, where
 
 START, END, TRAINING_SHARE = "2009-01-02", "2017-04-28", 0.67
 SP500, BOVESPA, OMX = "S&P 500", "Bovespa", "OMX 30"
@@ -30,13 +30,13 @@ CLASSIFIERS = ["lstm-softmax", DEEP]
 MODELS = [*REGRESSIONS, *CLASSIFIERS]
 NETWORKS = MODELS[1:]
 RULES = ["long-flat", "long-short"]
-TERMS: tuple[Terms, ...] = ("paper", "costs", "tradable")
+TERMS: tuple[TermsName, ...] = ("paper", "costs", "tradable")
 AS_LIKELY = 1.92  # in log-likelihood: half of the 95th percentile of chi-squared
 OTHER_AR = 0.1
 ONCE, WALKED, LATER = "fitted once", "walk-forward", "after the thesis"
 
 
-class Test:
+class IndexTest:
     """All models and seeds on one index, over one period."""
 
     def __init__(self, lab: Lab, prices: Prices, starts: list[float] | None = None, **schedule: Any) -> None:
@@ -76,11 +76,11 @@ class Experiment:
 
     seeds: int
     returns: dict[str, pd.Series] = field(default_factory=dict)
-    tests: dict[str, dict[str, Test]] = field(default_factory=dict)
-    runners_up: dict[str, Test] = field(default_factory=dict)
+    tests: dict[str, dict[str, IndexTest]] = field(default_factory=dict)
+    runners_up: dict[str, IndexTest] = field(default_factory=dict)
 
     @property
-    def once(self) -> dict[str, Test]:
+    def once(self) -> dict[str, IndexTest]:
         return self.tests[ONCE]
 
     def statistics(self) -> pd.DataFrame:
@@ -91,7 +91,7 @@ class Experiment:
         ]
         return pd.DataFrame(rows)
 
-    def gathered(self, tables: Callable[[Test], list[pd.DataFrame]]) -> pd.DataFrame:
+    def gathered(self, tables: Callable[[IndexTest], list[pd.DataFrame]]) -> pd.DataFrame:
         """The tables of every test as one, labelled with the design and the index."""
         return stacked(
             [
@@ -118,9 +118,9 @@ def run(lab: Lab) -> Experiment:
                 designs[LATER] = {"start": once["end"]}
         for design, schedule in designs.items():
             note(f"{name}, {design}.")
-            experiment.tests.setdefault(design, {})[name] = Test(lab, prices, **schedule)
+            experiment.tests.setdefault(design, {})[name] = IndexTest(lab, prices, **schedule)
         if (start := _second_optimum(lab, prices, once)) is not None:
-            experiment.runners_up[name] = Test(lab, prices, [start], **once)
+            experiment.runners_up[name] = IndexTest(lab, prices, [start], **once)
     return experiment
 
 

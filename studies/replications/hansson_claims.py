@@ -5,8 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from ...reports.formats import number, p_value, percent
-from .claims import LEVEL, Check, Claim, corrected, lead, skilled
+from ...analyzers.significance import SIGNIFICANT
+from ...core.formats import number, p_value, percent
+from .claims import Check, Claim, corrected, lead, skilled
 from .hansson import (
     BOVESPA,
     CLASSIFIERS,
@@ -20,11 +21,11 @@ from .hansson import (
     RULES,
     SP500,
     Experiment,
-    Test,
+    IndexTest,
 )
 from .lab import Trial
 
-Tests = dict[str, Test]
+Tests = dict[str, IndexTest]
 HIT_TESTS = len(MODELS) * len(INDICES)
 SIMILAR, ALWAYS, SAME = 0.02, 0.99, 0.1
 
@@ -71,9 +72,9 @@ def _regressions(tests: Tests) -> list[Claim]:
         Claim(
             "The regressions cannot forecast the size of a return.",
             Check(
-                f"None beats a forecast of zero with p ≤ {LEVEL} in the Diebold-Mariano test",
+                f"None beats a forecast of zero with p ≤ {SIGNIFICANT} in the Diebold-Mariano test",
                 f"the smallest p is {p_value(least)}",
-                least > LEVEL,
+                least > SIGNIFICANT,
             ),
         ),
     ]
@@ -104,23 +105,26 @@ def _directions(tests: Tests) -> list[Claim]:
     ]
 
 
-def _beats_always_up(check: Check, test: Test) -> Check:
+def _beats_always_up(check: Check, test: IndexTest) -> Check:
     p = corrected(test.score("binomial_p", DEEP), HIT_TESTS)
     always = test.score("always_up", DEEP)
     return Check(
         f'{check.criterion} and above that of always saying "up", '
-        f"with p ≤ {LEVEL} when multiplied by {HIT_TESTS}",
+        f"with p ≤ {SIGNIFICANT} when multiplied by {HIT_TESTS}",
         f'{check.figure}, against {percent(always)} for always "up"; corrected p {p_value(p)}',
-        check.met and test.score("hit_rate", DEEP) > always and p <= LEVEL,
+        check.met and test.score("hit_rate", DEEP) > always and p <= SIGNIFICANT,
     )
 
 
-def _significant(text: str, test: Test, claimed: list[str], exactly: bool = False) -> Claim:
+def _significant(text: str, test: IndexTest, claimed: list[str], exactly: bool = False) -> Claim:
     def check(tried: int) -> Check:
-        found = [model for model in MODELS if corrected(test.score("binomial_p", model), tried) <= LEVEL]
+        found = [
+            model for model in MODELS if corrected(test.score("binomial_p", model), tried) <= SIGNIFICANT
+        ]
         who = "No model has" if not claimed else "It alone has" if exactly else "All three have"
         return Check(
-            f"{who} a one-sided binomial p ≤ {LEVEL}" + (f" when multiplied by {tried}" if tried > 1 else ""),
+            f"{who} a one-sided binomial p ≤ {SIGNIFICANT}"
+            + (f" when multiplied by {tried}" if tried > 1 else ""),
             f"significant: {', '.join(found) or 'none'}",
             found == claimed if exactly else set(claimed) <= set(found),
         )
@@ -128,7 +132,7 @@ def _significant(text: str, test: Test, claimed: list[str], exactly: bool = Fals
     return Claim(text, check(1), check(HIT_TESTS) if claimed else None)
 
 
-def _always_up(text: str, test: Test, models: list[str]) -> Claim:
+def _always_up(text: str, test: IndexTest, models: list[str]) -> Claim:
     shares = [test.score("said_up", model) for model in models]
     criterion = f"A rise is predicted on at least {ALWAYS:.0%} of days"
     return Claim(text, Check(criterion, f"on {_listed(shares, percent)} of days", min(shares) >= ALWAYS))
@@ -172,7 +176,7 @@ def _against_holding(trial: Trial, finals: list[float]) -> str:
     return f"{' and '.join(map(number, finals))}, against {number(trial.hold[-1])} for holding"
 
 
-def _beats_holding(text: str, test: Test, model: str, rules: list[str], margin: float) -> Claim:
+def _beats_holding(text: str, test: IndexTest, model: str, rules: list[str], margin: float) -> Claim:
     def check(trial: Trial, by: float) -> Check:
         finals = _finals(trial, model, rules)
         criterion = f"The final value of 1 is {f'over {by:g} ' if by else ''}above that of holding the index"
@@ -191,7 +195,7 @@ def _no_worse(trials: list[Trial]) -> Check:
     )
 
 
-def _beats_garch(test: Test) -> Claim:
+def _beats_garch(test: IndexTest) -> Claim:
     def check(trial: Trial) -> Check:
         deep, garch = _finals(trial, DEEP), _finals(trial, GARCH)
         figure = "{} and {}, against {} and {}".format(*map(number, deep + garch))

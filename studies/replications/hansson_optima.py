@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...reports.formats import number, percent
+from ...core.formats import number, percent
 from ...reports.page import Section, Table, Text
 from .claims import Claim
 from .hansson import GARCH, RULES, Experiment

@@ -1,18 +1,30 @@
 """The tables and figures of Hansson's experiment."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
+from ...analyzers.significance import SIGNIFICANT
+from ...core.formats import number, p_value, percent, whole
 from ...reports import charts
-from ...reports.formats import number, p_value, percent, whole
 from ...reports.page import Block, Bullets, Chart, Section, Table, Text
 from . import PAPERS
-from .claims import LEVEL
-from .hansson import CLASSIFIERS, DEEP, GARCH, LATER, MODELS, REGRESSIONS, RULES, WALKED, Experiment, Test
+from .hansson import (
+    CLASSIFIERS,
+    DEEP,
+    GARCH,
+    LATER,
+    MODELS,
+    REGRESSIONS,
+    RULES,
+    WALKED,
+    Experiment,
+    IndexTest,
+)
 from .hansson_claims import HIT_TESTS, Tests, claims
 from .hansson_optima import fragile, optima_section
 from .lab import TRADABLE_WORDS, where
@@ -65,17 +77,17 @@ def write(experiment: Experiment) -> Replication:
     return Replication("hansson", "Replication: Hansson", subtitle, terms, checked, main, sections, tables)
 
 
-def _by_index(title: str, tests: Tests, rows: dict[str, Callable[[Test], str]], note: str) -> Table:
+def _by_index(title: str, tests: Tests, rows: dict[str, Callable[[IndexTest], str]], note: str) -> Table:
     cells = [[label, *map(cell, tests.values())] for label, cell in rows.items()]
     return Table(title, ["", *tests], cells, note)
 
 
-def _each(models: list[str], cell: Callable[[Test, str], str]) -> dict[str, Callable[[Test], str]]:
-    return {model: lambda test, model=model: cell(test, model) for model in models}  # type: ignore[misc]
+def _each(models: list[str], cell: Callable[..., str]) -> dict[str, Callable[[IndexTest], str]]:
+    return {model: partial(cell, model=model) for model in models}
 
 
 def _hit_rates(tests: Tests) -> Table:
-    def cell(test: Test, model: str) -> str:
+    def cell(test: IndexTest, model: str) -> str:
         return f"{percent(test.score('hit_rate', model))} (p {p_value(test.score('binomial_p', model))})"
 
     rows = _each(MODELS, cell) | {
@@ -87,15 +99,17 @@ def _hit_rates(tests: Tests) -> Table:
 
 
 def _seed_ranges(tests: Tests) -> Table:
-    def cell(test: Test, model: str) -> str:
+    def cell(test: IndexTest, model: str) -> str:
         scores = where(test.scores, signal=model)
-        binomial, timing = ((scores[name] <= LEVEL).sum() for name in ("binomial_p", "pesaran_timmermann_p"))
+        binomial, timing = (
+            (scores[name] <= SIGNIFICANT).sum() for name in ("binomial_p", "pesaran_timmermann_p")
+        )
         lowest, highest = map(percent, scores["hit_rate"].quantile([0, 1]))
         return f"{lowest} to {highest} ({binomial}, {timing})"
 
     note = (
-        f"In brackets, the seeds with p ≤ {LEVEL} in the binomial test, and in Pesaran and Timmermann's, "
-        'which gives no credit for saying "up" in a rising market.'
+        f"In brackets, the seeds with p ≤ {SIGNIFICANT} in the binomial test, and in Pesaran and "
+        'Timmermann\'s, which gives no credit for saying "up" in a rising market.'
     )
     return _by_index("Hit rates from the worst seed to the best", tests, _each(MODELS[1:], cell), note)
 
@@ -142,9 +156,8 @@ def _return_charts(experiment: Experiment) -> list[Block]:
     blocks: list[Block] = []
     for name, returns in experiment.returns.items():
         counts, edges = np.histogram(returns, bins=60)
-        normal = np.diff([NormalDist(returns.mean(), returns.std()).cdf(edge) for edge in edges]) * len(
-            returns
-        )
+        fitted = NormalDist(returns.mean(), returns.std())
+        normal = len(returns) * np.diff([fitted.cdf(edge) for edge in edges])
         traces = [
             charts.line(
                 "days", np.repeat(edges, 2)[1:-1], np.repeat(counts, 2), charts.BLUE, width=1, filled=True
@@ -156,7 +169,7 @@ def _return_charts(experiment: Experiment) -> list[Block]:
     return blocks
 
 
-def _forecasts(test: Test) -> pd.DataFrame:
+def _forecasts(test: IndexTest) -> pd.DataFrame:
     """Seed 0's, by the date of the close at which they were made. A classifier's is P(rise) - 0.5."""
     values = {model: test.forecasts(model).value[:, 0] for model in MODELS}
     return pd.DataFrame({"date": test.dates, "realized": test.realized[:, 0], **values})[:-1]
@@ -190,7 +203,7 @@ def _probabilities(tests: Tests) -> list[Block]:
     return blocks
 
 
-def _equity(test: Test) -> list[pd.DataFrame]:
+def _equity(test: IndexTest) -> list[pd.DataFrame]:
     """Seed 0's accounts, under each of the terms."""
     return [
         pd.DataFrame(

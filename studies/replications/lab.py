@@ -16,7 +16,7 @@ from ...strategies.market import default_fill
 from ..result import StudyResult
 from ..run import study
 
-Terms = Literal["paper", "costs", "tradable"]  # at the close for free; at the close; at a later price
+TermsName = Literal["paper", "costs", "tradable"]  # at the close for free; at the close; at a later price
 FREE = {"commission_bps": 0, "slippage_bps": 0, "borrow_bps": 0}
 SEEDS, QUICK_SEEDS, QUICK_EPOCHS = 10, 2, 3
 TRADABLE_WORDS = {"next-open": "the next open", "next-close": "the next close"}
@@ -118,7 +118,7 @@ class Lab:
         reader: dict[str, Any] = self.reader | {"symbols": None if symbol is None else (symbol,)}
         return Prices(load_data(source, refresh=self.refresh, **reader), {"data": source, **reader})
 
-    def study(self, prices: Prices, terms: Terms, **grid: Any) -> Trial:
+    def study(self, prices: Prices, terms: TermsName, **grid: Any) -> Trial:
         """The cache of refits lets a second study trade the same models without fitting them again."""
         fill = prices.tradable_fill if terms == "tradable" else "close"
         trading: dict[str, Any] = {"fill": fill, **(FREE if terms == "paper" else {})}

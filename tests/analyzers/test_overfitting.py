@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nextbar.analyzers import deflation, superiority
+from nextbar.analyzers import chunks
 from nextbar.analyzers.deflation import expected_best, luck_hurdle, sharpe_ratios
 from nextbar.analyzers.overfitting import backtest_overfitting
 from nextbar.analyzers.sharpe import probabilistic_sharpe
@@ -81,8 +81,7 @@ def test_statistics_do_not_depend_on_the_size_of_chunks(monkeypatch):
         return spa_p_value(returns, rows, np.zeros(100)), backtest_overfitting(returns, rows).probability
 
     whole = found()
-    monkeypatch.setattr(deflation, "CHUNK_CELLS", 200)
-    monkeypatch.setattr(superiority, "CHUNK_CELLS", 5000)
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 200)
     assert found() == whole
 
 

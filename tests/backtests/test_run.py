@@ -107,3 +107,65 @@ def test_feeds_carry_each_bars_own_forecast():
     cerebro.run()
     made = nextbar.backtest("ar", BARS, train=20).forecasts.query("symbol == 'S01'")
     assert seen == dict(zip(made["date"], made["forecast"]))
+
+
+def hourly(zone):
+    close = simulate(2, 200, freq="h").frame()
+    return close.tz_localize(zone)
+
+
+@pytest.mark.parametrize(("prices_zone", "other_zone"), [("Asia/Tokyo", None), (None, "Asia/Tokyo")])
+def test_times_with_a_zone_never_meet_times_without(prices_zone, other_zone):
+    prices, other = hourly(prices_zone), hourly(other_zone)
+    with pytest.raises(UserError, match="only one of them has a time zone"):
+        nextbar.backtest("ar", prices, train=30, benchmark=other.iloc[:, 0])
+    with pytest.raises(UserError, match="only one of them has a time zone"):
+        nextbar.backtest(data=prices, forecasts=other.iloc[50:150])
+
+
+def test_results_keep_the_zone_so_that_their_forecasts_can_be_traded_again(tmp_path):
+    prices = hourly("Asia/Tokyo")
+    index = prices.iloc[:, 0].tz_convert("America/New_York")
+    first = nextbar.backtest("ar", prices, train=30, benchmark=index, out=tmp_path / "run")
+    assert (first.equity.index == prices.index[30:]).all()
+    assert (first.account["index"] / 1e6).tolist() == approx((index[30:] / index.iloc[30]).tolist())
+    assert first.trades["date"].isin(prices.index).all() and first.fits["date"].isin(prices.index).all()
+    for forecasts in (first.forecasts, tmp_path / "run" / "forecasts.csv"):
+        again = nextbar.backtest(data=prices, forecasts=forecasts)
+        pd.testing.assert_series_equal(again.equity, first.equity)
+    study = nextbar.study("ar", prices, train=30, rule="A,B", out=tmp_path / "study")
+    assert (study.equity.index == prices.index[30:]).all()
+
+
+PLUGIN = """
+from nextbar import Signal
+
+class Mine(Signal):
+    sign: int = 1
+    train = 30
+
+    def predict(self, past):
+        return self.sign * past.returns[-1]
+"""
+
+
+def test_a_config_finds_an_ensembles_files_from_another_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    members = ["mine.py:Mine(sign=-1)", "ar"]
+    first = nextbar.backtest("ensemble", BARS, train=30, set={"members": members}, out="run")
+    monkeypatch.chdir("run")
+    pd.testing.assert_series_equal(nextbar.backtest(data=BARS, config="config.toml").equity, first.equity)
+
+
+def test_refits_outlive_a_failure_to_write_the_results(tmp_path, monkeypatch, capsys):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    settings = {"signal": tmp_path / "mine.py", "data": BARS, "out": tmp_path / "run"}
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="No space"):
+        patch.setattr("nextbar.backtests.folder.write_table", full)
+        nextbar.backtest(**settings)
+    nextbar.backtest(**settings, resume=True)
+    assert "Resuming: 1 of 1 blocks" in capsys.readouterr().err

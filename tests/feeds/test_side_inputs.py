@@ -4,8 +4,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nextbar import Bars, UserError
+from nextbar.feeds.benchmark import load_benchmark
+from nextbar.feeds.given_forecasts import read_forecasts
+from nextbar.feeds.holdings import read_holdings
 from nextbar.feeds.load import load_data
-from nextbar.feeds.side_inputs import load_benchmark, read_forecasts, read_holdings
 
 DAYS = pd.bdate_range("2024-01-01", "2024-06-28")
 HOURS = pd.date_range("2024-01-02", periods=96, freq="h")

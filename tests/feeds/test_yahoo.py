@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose
 from nextbar import UserError
 from nextbar.core.folders import cache_folder
 from nextbar.feeds import yahoo
+from nextbar.feeds.benchmark import load_benchmark
 from nextbar.feeds.load import load_data
-from nextbar.feeds.side_inputs import load_benchmark
 
 DAYS = pd.bdate_range("2024-01-08", periods=5)
 ZONES = {"7203.T": "Asia/Tokyo"}

@@ -5,7 +5,8 @@ import pandas as pd
 import plotly.graph_objects as go
 import pytest
 
-from nextbar.reports import charts, formats
+from nextbar.core import formats
+from nextbar.reports import charts
 from nextbar.reports.page import Bullets, Chart, Code, Section, Table, Text, Tile, Verdict, render_page
 
 MARKUP = "</script><b>x</b><!--plotly--> &amp; {{ 7*7 }}"

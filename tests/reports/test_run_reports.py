@@ -12,7 +12,7 @@ from nextbar import Forecast, Signal
 from nextbar.feeds.simulated import simulate
 from nextbar.reports.run_charts import calendar_returns
 from nextbar.reports.run_page import render
-from nextbar.reports.terminal import summary_text
+from nextbar.reports.run_text import summary_text
 
 NAMES = ["<script>x</script>", "[red]", "=1+1", "<b>7203", "a&amp;b", "\x1b[31mZ"]
 

@@ -58,7 +58,7 @@ def test_the_default_window_follows_the_move():
 
 
 def test_a_move_longer_than_the_window_is_refused():
-    with pytest.raises(UserError, match="needs 126 returns and the window has 60"):
+    with pytest.raises(UserError, match="needs a window of 126 returns and has 60"):
         run(Momentum())
 
 

@@ -137,7 +137,7 @@ def test_stacked_members_are_fitted_in_their_own_stacks_on_their_own_windows():
         ("momentum(dais=3)", "Did you mean 'days'"),
         ("momentum(3)", "name=value"),
         ("momentum(days=3,days=4)", "each parameter once"),
-        ("reversal,momentum(days=200)", "member momentum: it needs 200 returns"),
+        ("reversal,momentum(days=200)", "member momentum: it needs a window of 200 returns"),
         ([3], "not a subclass"),
     ],
 )

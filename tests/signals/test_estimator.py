@@ -4,13 +4,14 @@ import pytest
 from sklearn import linear_model
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import ExtraTreeRegressor
 
 from nextbar import Bars, PluginError, UserError
 from nextbar.feeds.schedule import plan
 from nextbar.feeds.simulated import simulate
-from nextbar.signals.estimator import GBM, LINEAR, Ridge, Sklearn
+from nextbar.signals.estimator import GBM, Sklearn
+from nextbar.signals.ridge import Ridge
 from nextbar.signals.walk_forward import forecast
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -58,13 +59,54 @@ def test_a_pooled_classifier_matches_one_pipeline_on_all_symbols():
     assert result.kind == "score"
 
 
-@pytest.mark.parametrize("name", LINEAR)
-def test_the_linear_shortcut_gives_the_estimators_own_predictions(name):
-    model = getattr(linear_model, name)(**({"alpha": 0.01} if name in ("Lasso", "ElasticNet") else {}))
-    direct, piped = (
-        run(Sklearn(estimator=e, lags=3), BARS[:160]).value for e in (model, make_pipeline(model))
+@pytest.mark.parametrize("pooled", [False, True])
+@pytest.mark.parametrize("alpha", [0, 1, 100])
+def test_ridge_matches_scikit_learns_through_gaps_late_listings_and_flat_prices(pooled, alpha):
+    close = BARS.close.copy()
+    close[:20, 1], close[:, 2] = np.nan, 50.0
+    ours, theirs = (
+        run(signal, with_close(close), train=100, refit=30)
+        for signal in (
+            Ridge(alpha=alpha, pooled=pooled, horizon=2),
+            Sklearn(estimator=linear_model.Ridge(alpha), pooled=pooled, horizon=2),
+        )
     )
-    np.testing.assert_allclose(direct, piped, atol=1e-13)
+    assert np.isfinite(ours.value).sum() > 200
+    np.testing.assert_allclose(ours.value, theirs.value, atol=1e-13)
+    pd.testing.assert_frame_equal(ours.fits, theirs.fits)
+
+
+class OneBarAtATime(Sklearn):
+    def predict(self, past):
+        return super().predict(past)
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+@pytest.mark.parametrize(
+    "estimator", ["RandomForestClassifier(n_estimators=3)", "SVR", "KNeighborsRegressor"]
+)
+def test_answering_many_bars_at_once_changes_no_forecast(estimator, pooled):
+    together, apart = (kind(estimator=estimator, pooled=pooled) for kind in (Sklearn, OneBarAtATime))
+    assert together.keeps_bars_apart() and not apart.keeps_bars_apart()
+    np.testing.assert_allclose(run(together).value, run(apart).value, atol=1e-15)
+
+
+class CentresItsRows(linear_model.LinearRegression):
+    def predict(self, X):
+        return super().predict(X) - X.mean()
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        CentresItsRows(),
+        make_pipeline(StandardScaler(), CentresItsRows()),
+        make_pipeline(FunctionTransformer(lambda X: X - X.mean()), linear_model.Ridge()),
+    ],
+)
+def test_an_estimator_that_mixes_the_rows_of_a_call_is_never_given_a_later_bar(estimator):
+    whole, cut = (run(Sklearn(estimator=estimator), bars).value for bars in (BARS, BARS[:170]))
+    np.testing.assert_array_equal(whole[:20], cut)
 
 
 @pytest.mark.parametrize(

@@ -53,11 +53,13 @@ def plugin(tmp_path):
 def walk(spec, bars=MARKET, values=None, train=30, stop_at=None, **options):
     """Its forecasts, which must be those of a walk that has no store."""
     signal, schedule = SIGNALS.create(spec, values), plan(bars, train, 1)
-    with stored_walk(signal, bars, schedule, Store(**options), Workers(1)) as walking:
+    kept = Store(**options)
+    with stored_walk(signal, bars, schedule, kept, Workers(1)) as walking:
         if stop_at is not None:
             walking.through(stop_at)
             raise KeyboardInterrupt
         found = walking.finish().value
+    kept.finish()
     np.testing.assert_array_equal(found, forecast(signal, bars, schedule).value)
     return found
 

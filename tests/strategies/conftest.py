@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from nextbar import Bars
-from nextbar.strategies.ledger import simulate
+from nextbar.strategies.ledger import run_ledger
 from nextbar.strategies.market import Market, Terms
 
 
@@ -21,6 +21,6 @@ def account():
         for row, wanted in enumerate(weights):
             if wanted is not None:
                 targets[row] = [wanted.get(symbol, 0.0) for symbol in bars.symbols]
-        return simulate(Market(bars, 0, rows - 1, fill), Terms(cash=1000, **terms), targets, record=True)
+        return run_ledger(Market(bars, 0, rows - 1, fill), Terms(cash=1000, **terms), targets, record=True)
 
     return follow

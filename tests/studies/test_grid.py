@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from nextbar import Signal, UserError
-from nextbar.studies.grid import build_grid, options
+from nextbar.studies.grid import build_grid
+from nextbar.studies.ranges import options
 
 
 class Layers(Signal):

@@ -10,7 +10,7 @@ import pytest
 
 import nextbar
 from nextbar.feeds.simulated import simulate
-from nextbar.signals import workers
+from nextbar.signals import cluster as clusters
 
 # It logs each fit's process, and on one bar sends the signal that a file names to its own process, once.
 PLUGIN = """
@@ -142,7 +142,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(cluster, set
     assert len(fitted_in) >= 2 and str(os.getpid()) not in fitted_in
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(nextbar.UserError, match="another version"):
-        patch.setattr(workers, "own_code", lambda: "edited")
+        patch.setattr(clusters, "own_code", lambda: "edited")
         nextbar.study(**settings, cluster=cluster.scheduler_address)
 
 
@@ -150,7 +150,7 @@ def test_a_scheduler_that_does_not_answer_is_one_clear_error(settings, monkeypat
     import socket
 
     pytest.importorskip("distributed")
-    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.2)
     with socket.socket() as closed, pytest.raises(nextbar.UserError, match="Cannot reach a Dask scheduler"):
         closed.bind(("127.0.0.1", 0))
         nextbar.study(**settings, cluster=f"tcp://127.0.0.1:{closed.getsockname()[1]}")

@@ -175,7 +175,7 @@ def test_hansson_names_the_verdicts_that_rest_on_garchs_optimum(experiment, indi
     omx = experiment.once["OMX 30"]
     same = replace(experiment, runners_up={"OMX 30": omx})
     assert hansson_optima.fragile(same, indices.checked) == []
-    other = object.__new__(hansson.Test)
+    other = object.__new__(hansson.IndexTest)
     vars(other).update(vars(omx), scores=omx.scores.assign(hit_rate=0.54))
     changed = replace(experiment, runners_up={"OMX 30": other})
     (sentence,) = hansson_optima.fragile(changed, indices.checked)
@@ -231,9 +231,10 @@ def test_report_shows_every_claim_with_its_criteria(name, request, open_page, tm
 
 
 def test_command_prints_the_main_table(stocks, monkeypatch, tmp_path, capsys):
-    monkeypatch.setattr(
-        "nextbar.studies.replications.run.replicate", lambda *_, **__: replace(stocks, folder=None)
-    )
+    def replicate(paper, out, **_):
+        return replace(stocks, folder=replace(stocks).save(out))
+
+    monkeypatch.setattr("nextbar.studies.replications.run.replicate", replicate)
     monkeypatch.chdir(tmp_path)
     assert main(["replicate", "golovachev"]) == 0
     printed = capsys.readouterr().out

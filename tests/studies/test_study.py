@@ -9,7 +9,7 @@ import nextbar
 from nextbar import Bars, PluginError, Rule, Signal, UserError
 from nextbar.cli import main
 from nextbar.feeds.simulated import simulate
-from nextbar.studies import spill, sweep
+from nextbar.studies import reruns, spill, sweep
 from nextbar.studies.summary import claims_skill
 from nextbar.studies.trading import FIGURES
 
@@ -233,3 +233,17 @@ def test_the_report_draws_and_keeps_text_as_text(tmp_path, open_page):
     text = page.inner_text("body")
     for words in ("Leaderboard", "Spread over seeds", "Chosen on the past", "8 variants failed", "by cost"):
         assert words in text
+
+
+def test_a_large_universe_leaves_out_only_the_symbols_that_gained_or_lost_most(monkeypatch):
+    settings = {"signal": "reversal", "data": simulate(8, 150), "train": 30, "rule": "A", "k": "1,2"}
+    every = {row["symbol"]: row for row in nextbar.study(**settings).summary["without_symbol"]}
+    monkeypatch.setattr(reruns, "RERUN_CELLS", 1)
+    monkeypatch.setattr(reruns, "FEWEST_RERUNS", 3)
+    study = nextbar.study(**settings)
+    run = study.best_run
+    spent = (run.trades["value"] + run.trades["commission"]).groupby(run.trades["symbol"]).sum()
+    last = run.positions[run.positions["date"] == run.equity.index[-1]].set_index("symbol")
+    profits = (last["weight"] * run.equity.iloc[-1]).sub(spent, fill_value=0)
+    tried = {row["symbol"]: row for row in study.summary["without_symbol"]}
+    assert len(every) == 8 and tried == {symbol: every[symbol] for symbol in profits.abs().nlargest(3).index}

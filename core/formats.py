@@ -1,6 +1,7 @@
-"""Numbers as people read them. None and NaN show as "n/a"."""
+"""Numbers and lists as people read them. None and NaN show as "n/a"."""
 
 import math
+from collections.abc import Collection
 
 MISSING = "n/a"
 
@@ -33,6 +34,11 @@ def p_value(value: float | None) -> str:
     return "< 0.001" if value is not None and value < 0.001 else number(value, 3)
 
 
-def count(amount: int, noun: str) -> str:
+def listing(names: Collection[str], limit: int = 12, width: int = 40) -> str:
+    shown = [name[:width] for name in list(names)[:limit]]
+    return ", ".join(shown) + (f" and {len(names) - limit} more" if len(names) > limit else "")
+
+
+def counted(amount: int, noun: str) -> str:
     """As in "1 bar" and "2,516 bars"."""
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
