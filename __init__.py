@@ -1,5 +1,6 @@
 """Would a forecasting model have made money out of sample, after costs, and was that skill or luck?"""
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +47,13 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    collecting = gc.isenabled()
+    gc.disable()  # imports make many objects and no garbage
+    try:
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def __dir__() -> list[str]:

@@ -58,7 +58,7 @@ def run(setup: Setup, forecasts: Forecasts | None = None, analyzers: Sequence[An
     with _source(setup, forecasts) as source:
         strategy = run_cerebro(source, trader, ledger, RECORDERS, analyzers)
         forecasts = source.finish()
-    verified = verify(ledger) if settings.verify else None
+    verified = verify(ledger, settings.jobs) if settings.verify else None
     if ledger.ruined_on is not None:
         rows, first = ledger.ruined_on + 1, setup.schedule.first
         market = Market(setup.bars, first, first + ledger.ruined_on, ledger.market.fill)

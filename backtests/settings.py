@@ -117,7 +117,7 @@ def flag(name: str) -> str:
 def checked(name: str, value: Any) -> Any:
     """A setting's value in its own type and within its limits."""
     field = FIELDS[name]
-    if field.type is Source or (value is None and field.default is None):
+    if field.type is Source or value is field.default:
         return value
     if field.type == Pairs | None:
         return pairs(flag(name), value)

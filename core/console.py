@@ -38,7 +38,7 @@ def output_held_back() -> Iterator[None]:
 def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yields `advance(steps)`. Shows a bar with the time remaining once the work proves long."""
     began = logged = time.monotonic()
-    done = 0
+    done, terminal = 0, sys.stderr.isatty()
     draw: Callable[[int], None] | None = None
 
     def advance(steps: int) -> None:
@@ -47,7 +47,7 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
         now = time.monotonic()
         if now - began < QUIET_SECONDS or not 0 < done < total:
             return
-        if sys.stderr.isatty():
+        if terminal:
             draw = draw or _start_bar(label, total, stack)
             draw(done)
         elif now - logged >= LOG_SECONDS:

@@ -38,7 +38,9 @@ class Stamps:
     @cached_property
     def timed(self) -> bool:
         ticks = self.local.view(np.int64)
-        return bool((ticks // MICROSECONDS_A_DAY * MICROSECONDS_A_DAY != ticks).any())
+        midnights = ticks // MICROSECONDS_A_DAY  # NumPy divides far faster than it takes remainders
+        midnights *= MICROSECONDS_A_DAY
+        return bool((midnights != ticks).any())
 
     @property
     def instants(self) -> np.ndarray:

@@ -64,7 +64,7 @@ def read_table(source: Any, keys: Collection[str] = NAMES["date"], label: str = 
 
 
 def _table(path: Path, header: Header, columns: list[pa.ChunkedArray], separator: str | None) -> Table:
-    rows = np.arange(len(columns[0])) + header.body + 1
+    rows = np.arange(len(columns[0]), dtype=np.int32) + (header.body + 1)
     origin, stem = str(path), stem_of(path)
     return Table(origin, stem, header.names, columns, rows, header.owners, separator, header.headless)
 
@@ -93,7 +93,7 @@ def _workbook_table(path: Path, keys: Collection[str]) -> Table:
 def _parquet_table(path: Path) -> Table:
     from pyarrow.parquet import ParquetFile
 
-    with ParquetFile(path) as file:
+    with ParquetFile(path, pre_buffer=False) as file:
         require_memory(16 * file.metadata.num_rows * file.metadata.num_columns, f"Reading {path}")
         table = file.read()
     layout = table.schema.pandas_metadata or {}
@@ -103,4 +103,4 @@ def _parquet_table(path: Path) -> Table:
     flat = [at for at, column in enumerate(table.schema) if not pa.types.is_nested(column.type)]
     names = [clean_label(table.schema[at].name) for at in flat]
     columns = [decoded(table.column(at)) for at in flat]
-    return Table(str(path), stem_of(path), names, columns, np.arange(len(table)) + 1)
+    return Table(str(path), stem_of(path), names, columns, np.arange(1, len(table) + 1, dtype=np.int32))

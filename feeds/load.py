@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..core.errors import UserError, unknown
 from ..core.formats import counted, listing
@@ -67,6 +68,7 @@ def load_with(
         used = _columns_used(readings)
         panel, members = _from_readings(readings, symbols, name), None
         del readings
+        pa.default_memory_pool().release_unused()  # Arrow would keep the room of the tables that it read
         stale = _stale_opens(panel)
         covered = adjust(panel, adjusted, "stocksplits" in plain(used.get("split", "")))
         trusted = {symbol for symbol, has in zip(panel.symbols, covered) if has or adjusted or named}

@@ -70,8 +70,8 @@ def _cast(cells: pa.ChunkedArray) -> np.ndarray | None:
     """The quick way, for plain numbers."""
     if pa.types.is_temporal(cells.type):
         return None
-    if cells.type == pa.float64():
-        return cells.to_numpy()
+    if cells.type in (pa.float64(), pa.float32()):
+        return cells.to_numpy()  # widened only when lined up, which saves a copy
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         cells[:3].cast(pa.float64(), safe=False)  # a cast is slow to fail on every cell
         return cells.cast(pa.float64(), safe=False).to_numpy()

@@ -125,7 +125,7 @@ def align(blocks: list[Block], times: Callable[[Stamps], np.ndarray]) -> Panel:
     places = []
     for block, block_rows in zip(blocks, rows):
         columns = np.array([position[symbol] for symbol in block.symbols])
-        where = columns[0 if block.codes is None else block.codes] * len(dates) + block_rows
+        where = (columns * len(dates))[0 if block.codes is None else block.codes] + block_rows
         before = np.count_nonzero(taken[columns])
         taken.reshape(-1)[where] = True
         places.append((where, int(len(where) - (np.count_nonzero(taken[columns]) - before))))
@@ -143,7 +143,7 @@ def align(blocks: list[Block], times: Callable[[Stamps], np.ndarray]) -> Panel:
     return Panel(dates, symbols, fields, notes=notes)
 
 
-def _transposed(grid: np.ndarray, band: int = 256) -> np.ndarray:
+def _transposed(grid: np.ndarray, band: int = 64) -> np.ndarray:
     """A copy, made in bands that fit in the processor's cache."""
     turned = np.empty(grid.shape[::-1])
     for start in range(0, len(grid), band):
@@ -155,11 +155,18 @@ def _calendar(
     blocks: list[Block], times: Callable[[Stamps], np.ndarray]
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """The union of all dates, and each block's rows in it. Most blocks have the same dates as others."""
-    distinct: dict[bytes, int] = {}
-    kinds = [distinct.setdefault(times(block.stamps).tobytes(), len(distinct)) for block in blocks]
-    stamps = [np.frombuffer(content, np.int64) for content in distinct]
-    calendar = pd.Index(np.sort(pd.unique(np.concatenate(stamps))))
-    rows = [calendar.get_indexer(part) for part in stamps]
+    distinct: list[np.ndarray] = []
+    alike: dict[tuple[int, ...], int] = {}
+    kinds = []
+    for block in blocks:
+        stamps = times(block.stamps).view(np.int64)
+        key = len(stamps), int(stamps.sum())
+        if key not in alike or not np.array_equal(stamps, distinct[alike[key]]):
+            alike[key] = len(distinct)
+            distinct.append(stamps)
+        kinds.append(alike[key])
+    calendar = pd.Index(np.sort(pd.unique(np.concatenate([pd.unique(stamps) for stamps in distinct]))))
+    rows = [calendar.get_indexer(pd.Index(stamps, copy=False)) for stamps in distinct]
     return calendar.to_numpy().view("datetime64[us]"), [rows[kind] for kind in kinds]
 
 

@@ -53,7 +53,7 @@ class Table:
         encoded = as_text(self.columns[column]).combine_chunks().dictionary_encode()
         spelled = [clean_label(name) for name in encoded.dictionary.to_pylist()]
         positions = {name: position for position, name in enumerate(dict.fromkeys(spelled))}
-        codes = np.array([positions[name] for name in spelled], dtype=np.int64)
+        codes = np.array([positions[name] for name in spelled], dtype=np.int32)
         return list(positions), codes[encoded.indices.to_numpy()]
 
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from ..core.compiled import kernel
 from ..feeds.bars import Bars
 from .base import Signal
 from .lags import latest_returns
 from .limits import check_range, check_window
 from .noise import normal_noise
+from .runs import padding
 
 
 class Mean(Signal):
@@ -16,8 +18,8 @@ class Mean(Signal):
     cacheable = True
 
     def predict(self, past: Bars) -> np.ndarray:
-        total, count = _sums(latest_returns(past, len(past)))
-        return self.horizon * total / np.maximum(count, 1)
+        total, count = _sums(latest_returns(past, len(past)), len(past))
+        return self.horizon * total / count
 
 
 class Momentum(Signal):
@@ -68,10 +70,18 @@ def _window_for(signal: Signal, days: int, skip: int = 0) -> int:
 def _move(past: Bars, days: int, skip: int = 0) -> np.ndarray:
     """The log return over each symbol's `days` bars before its last `skip`, as far as the window has them."""
     check_window(past, days + skip)
-    return _sums(latest_returns(past, days + skip)[:, :days])[0]
+    return _sums(latest_returns(past, days + skip), days)[0]
 
 
-def _sums(returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's sum, NaN for an empty one, and how many returns went into it."""
-    count = np.count_nonzero(~np.isnan(returns), axis=1)
-    return np.where(count > 0, np.nansum(returns, axis=1), np.nan), count
+@kernel()
+def _sums(returns: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of each row's first `length` returns, NaN if all are padding, and how many went into it."""
+    totals, counts = np.zeros(len(returns)), np.empty(len(returns))
+    for row in range(len(returns)):
+        start = min(padding(returns[row]), length)
+        for column in range(start, length):
+            totals[row] += returns[row, column]
+        counts[row] = length - start
+        if counts[row] == 0:
+            totals[row] = np.nan
+    return totals, counts

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
-from typing import Any
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,8 @@ class WalkForward:
         self._forecasts = Forecasts(
             np.full(self._allowed.shape, np.nan), kind=signal.kind, horizon=signal.horizon
         )
-        self._fits: list[dict[str, float]] = []
+        self._counts: dict[str, list[int]] = {"fitted": [], "failed": [], "unconverged": []}
+        self._numbers: dict[str, dict[int, float]] = {}  # what `fit` returned, by name and refit
         self._ready = 0
         self._spans = iter(schedule.spans())
         self._filling = self._fill(blocks)
@@ -58,7 +59,7 @@ class WalkForward:
         for _ in self._filling:
             pass
         if self.signal.learns():
-            fits = pd.DataFrame(self._fits)
+            fits = pd.DataFrame(self._counts).join(pd.DataFrame(self._numbers))
             fits.insert(0, "date", self.bars.dates[self.schedule.refits])
             self._forecasts.fits = fits
             failed, fitted = fits["failed"].sum(), fits["fitted"].sum()
@@ -82,8 +83,7 @@ class WalkForward:
         """Keeps the answers for the symbols that can be forecast."""
         first = self.schedule.first
         if self.signal.learns():
-            for notes, span in zip(block.fit_notes, self._spans):
-                self._note_fit(slice(span.start - first, span.stop - first), notes)
+            self._note_fits(block.fit_notes)
         rows = slice(self._ready, self._ready + len(block.columns["value"]))
         kept = self._allowed[rows] & ~np.isnan(block.columns["value"])
         for name, answers in block.columns.items():
@@ -95,23 +95,30 @@ class WalkForward:
         self._forecasts.class_edges = block.class_edges or self._forecasts.class_edges
         self._ready = rows.stop
 
-    def _note_fit(self, rows: slice, notes: dict[str, np.ndarray]) -> None:
-        due = self._seasoned[rows.start] & self._listed[rows.start]
-        failed = notes["failed"] != 0 if "failed" in notes else np.False_
-        fitted = due & ~failed
-        self._allowed[rows] &= ~failed if self.signal.pooled else fitted
-        count = np.count_nonzero(fitted)
-        record: dict[str, Any] = {
-            "fitted": count,
-            "failed": np.count_nonzero(due) - count,
-            "unconverged": 0,
-        }
-        for name, value in notes.items():
-            if name == "unconverged":
-                record[name] = np.count_nonzero(fitted & (value != 0))
-            elif name not in ("date", "fitted", "failed"):
-                record[name] = value.item() if value.ndim == 0 else value[fitted].mean() if count else np.nan
-        self._fits.append(record)
+    def _note_fits(self, notes: list[dict[str, np.ndarray]]) -> None:
+        """Counts a block's fits, and takes away the forecasts of the symbols that they leave out."""
+        spans = list(islice(self._spans, len(notes)))
+        starts = np.array([span.start for span in spans]) - self.schedule.first
+        due = self._seasoned[starts] & self._listed[starts]
+        failed, unconverged = np.zeros((2, *due.shape), dtype=bool)
+        for row, noted in enumerate(notes):
+            failed[row], unconverged[row] = noted.get("failed", False), noted.get("unconverged", False)
+        fitted, lengths = due & ~failed, list(map(len, spans))
+        served = np.repeat(~failed if self.signal.pooled else fitted, lengths, axis=0)
+        self._allowed[starts[0] : starts[0] + len(served)] &= served
+        for number, (noted, symbols) in enumerate(zip(notes, fitted), len(self._counts["fitted"])):
+            for name, value in noted.items():
+                if name != "date" and name not in self._counts:
+                    mean = (
+                        value.item()
+                        if value.ndim == 0
+                        else value[symbols].mean()
+                        if symbols.any()
+                        else np.nan
+                    )
+                    self._numbers.setdefault(name, {})[number] = mean
+        for counts, flags in zip(self._counts.values(), (fitted, due & failed, fitted & unconverged)):
+            counts += flags.sum(axis=1).tolist()
 
     def _refuse_impossible(self, name: str, values: np.ndarray, first_bar: int) -> None:
         wrong = np.isinf(values)

@@ -1,23 +1,41 @@
 """An independent check of the ledger: its orders, replayed through Backtrader's own broker."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import backtrader as bt
 import numpy as np
+import pandas as pd
 
 from ..core.console import progress
 from ..feeds.backtrader_feeds import ArrayFeed
+from ..signals.workers import Workers
 from .accounting import SETTLED
 from .ledger import Ledger
+from .market import Terms
 
 TOLERANCE = 1e-9
+ORDERS_PER_PART = 20_000  # about two seconds of work
+
+
+class _Part(NamedTuple):
+    """Some symbols' prices and orders. Row t places the orders from `bounds[t]` to `bounds[t + 1]`."""
+
+    dates: pd.DatetimeIndex
+    at_close: bool
+    terms: Terms
+    cushion: float
+    opens: np.ndarray
+    closes: np.ndarray
+    bounds: np.ndarray
+    columns: np.ndarray
+    sizes: np.ndarray
 
 
 class VerificationError(RuntimeError):
     """The two accounts disagree, which is a fault in nextbar."""
 
 
-def verify(ledger: Ledger) -> float:
+def verify(ledger: Ledger, jobs: int | None = 1) -> float:
     """The largest relative difference in equity over all bars. Raises if it is more than rounding.
 
     Backtrader gets only the orders' sizes, and works out prices, costs, positions and value itself. Interest,
@@ -25,7 +43,12 @@ def verify(ledger: Ledger) -> float:
     """
     rows = ledger.ruined_on or len(ledger.market)
     ours = ledger.equity[:rows]
-    theirs = _replay(ledger, rows) + np.cumsum(_cash_flows(ledger))[:rows]
+    theirs = ledger.terms.cash + np.cumsum(_cash_flows(ledger))[:rows]
+    parts = _parts(ledger, rows)
+    with progress("Verifying with Backtrader's broker", len(parts)) as advance:
+        for gains in Workers(jobs or (-1 if len(parts) > 2 else 1)).map(_replay, [(part,) for part in parts]):
+            theirs += gains
+            advance(1)
     errors = np.abs(theirs - ours) / np.maximum(ours, 1e-3 * np.maximum.accumulate(ours))
     if not (errors <= TOLERANCE).all():
         row = int(np.argmin(errors <= TOLERANCE))
@@ -46,50 +69,70 @@ def _cash_flows(ledger: Ledger) -> np.ndarray:
     return flows
 
 
-def _replay(ledger: Ledger, rows: int) -> np.ndarray:
-    market, terms, fills = ledger.market, ledger.terms, ledger.fills
+def _parts(ledger: Ledger, rows: int) -> list[_Part]:
+    """The symbols in groups that can be replayed apart, since their gains add up."""
+    market, fills = ledger.market, ledger.fills
     real = fills["shares"] != 0
-    traded, feed_numbers = np.unique(fills["column"][real], return_inverse=True)
+    columns, sizes, booked = fills["column"][real], fills["shares"][real], ledger.booking_rows()[real]
+    traded = np.unique(columns)
+    # Each part pays for every bar, so it needs several orders on each. Powers of two share out evenly.
+    worthwhile = min(len(sizes) // max(ORDERS_PER_PART, 4 * rows), len(traded))
+    # Cash falls by what the symbols have lost so far, and by closing their positions after a gap.
+    at_stake = 4 * np.abs(ledger.history * market.marks) - np.minimum(np.cumsum(ledger.profits(), axis=0), 0)
+    parts = []
+    for group in np.array_split(traded, 1 << max(worthwhile.bit_length() - 1, 0)):
+        own = np.isin(columns, group)
+        closes, quotes = market.marks[:rows, group], market.quotes[:rows, group]
+        parts.append(
+            _Part(
+                market.dates[:rows],
+                market.fill == "close",
+                ledger.terms,
+                cushion=float(at_stake[:, group].sum(axis=1).max() + 0.01 * ledger.equity.max()),
+                opens=np.where(np.isnan(quotes), closes, quotes),
+                closes=closes,
+                bounds=np.searchsorted(booked[own], np.arange(1, rows + 2)),
+                columns=np.searchsorted(group, columns[own]),
+                sizes=sizes[own],
+            )
+        )
+    return parts
+
+
+def _replay(part: _Part) -> np.ndarray:
+    """What Backtrader's broker has gained by each close."""
     cerebro = bt.Cerebro(stdstats=False)
     # Leverage and a cushion take the cash test out of play: it would refuse a fully invested order.
-    cushion = float(ledger.equity.max())
-    cerebro.broker = broker = _ForgetfulBroker(cash=terms.cash + cushion, checksubmit=False)
-    broker.set_coc(market.fill == "close")
-    broker.setcommission(commission=terms.commission_bps / 1e4, stocklike=True, leverage=1e4)
-    broker.set_slippage_perc(terms.slippage_bps / 1e4, slip_out=True)
-    cerebro.adddata(ArrayFeed(dates=market.dates[:rows]))
+    cerebro.broker = broker = _ForgetfulBroker(cash=part.cushion, checksubmit=False)
+    broker.set_coc(part.at_close)
+    broker.setcommission(commission=part.terms.commission_bps / 1e4, stocklike=True, leverage=1e4)
+    broker.set_slippage_perc(part.terms.slippage_bps / 1e4, slip_out=True)
+    cerebro.adddata(ArrayFeed(dates=part.dates))
     feeds = []
-    for column in traded.tolist():
-        close, quotes = market.marks[:rows, column], market.quotes[:rows, column]
-        opens = np.where(np.isnan(quotes), close, quotes)
-        arrays = {"open": opens, "high": opens, "low": opens, "close": close, "volume": np.zeros(rows)}
-        feeds.append(feed := ArrayFeed(dates=market.dates[:rows], arrays=arrays))
+    for opens, closes in zip(part.opens.T, part.closes.T):
+        arrays = {"open": opens, "high": opens, "low": opens, "close": closes}
+        feeds.append(feed := ArrayFeed(dates=part.dates, arrays=arrays))
         feed.setenvironment(cerebro)
         feed._start()
         feed.preload()
-    bounds = np.searchsorted(ledger.booking_rows()[real], np.arange(1, rows + 2))
-    with progress("Verifying with Backtrader's broker", rows) as advance:
-        cerebro.addstrategy(
-            _Replay, plan=(bounds, feeds, feed_numbers, fills["shares"][real]), advance=advance
-        )
-        return np.array(cerebro.run()[0].values) - cushion
+    cerebro.addstrategy(_Replay, part=part, feeds=feeds)
+    return np.array(cerebro.run()[0].values) - part.cushion
 
 
 class _Replay(bt.Strategy):
-    params = (("plan", None), ("advance", None))
+    params = (("part", None), ("feeds", None))
 
     def start(self) -> None:
         self.values: list[float] = []
 
     def next(self) -> None:
-        bounds, feeds, feed_numbers, sizes = self.p.plan
-        orders = slice(*bounds[len(self.values) : len(self.values) + 2])
-        self.values.append(self.broker.getvalue())
-        self.broker.forget()
-        for number, size in zip(feed_numbers[orders].tolist(), sizes[orders].tolist()):
-            feeds[number].seek(self.broker.row)
-            (self.broker.buy if size > 0 else self.broker.sell)(self, feeds[number], abs(size))
-        self.p.advance(1)
+        part, feeds, broker = self.p.part, self.p.feeds, self.broker
+        orders = slice(*part.bounds[broker.row : broker.row + 2])
+        self.values.append(broker.getvalue())
+        broker.forget()
+        for column, size in zip(part.columns[orders].tolist(), part.sizes[orders].tolist()):
+            feeds[column].seek(broker.row)
+            (broker.buy if size > 0 else broker.sell)(self, feeds[column], abs(size))
 
 
 class _ForgetfulBroker(bt.brokers.BackBroker):

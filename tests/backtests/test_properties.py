@@ -11,6 +11,7 @@ from nextbar.backtests.run import run
 from nextbar.backtests.settings import Settings
 from nextbar.backtests.setup import prepare
 from nextbar.feeds.simulated import simulate
+from nextbar.strategies import verify as verifying
 from nextbar.strategies.verify import VerificationError, verify
 
 RULES = ["long-flat", "long-short", "A", "B", "top-bottom", "bottom-top"]
@@ -70,6 +71,19 @@ def test_verification_notices_a_wrong_account(column):
     ledger = nextbar.backtest("ar", simulate(3, 60), train=30).outcome.ledger
     ledger[column][20] += 0.01
     with pytest.raises(VerificationError, match=ledger.market.bars.date_text(20)):
+        verify(ledger)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_verification_in_parts_agrees_and_still_notices_a_wrong_account(seed, monkeypatch):
+    monkeypatch.setattr(verifying, "ORDERS_PER_PART", 1)
+    bars = simulate(40, 70, seed, late=0.2, gaps=0.03)
+    settings = {"rule": "long-short", "commission_bps": 100 * (seed % 3), "fill": ["close", None][seed % 2]}
+    ledger = nextbar.backtest("random", bars, train=10, **settings).outcome.ledger
+    assert len(verifying._parts(ledger, len(ledger.market))) >= 4
+    assert verify(ledger) < 1e-12
+    ledger.fills["shares"][-1] *= 1.001
+    with pytest.raises(VerificationError):
         verify(ledger)
 
 

@@ -75,8 +75,8 @@ def test_a_thinned_line_keeps_its_ends_and_extremes(length):
         (formats.number(np.nan), "n/a"),
         (formats.p_value(None), "n/a"),
         (formats.p_value(0.0004), "< 0.001"),
-        (formats.count(1, "bar"), "1 bar"),
-        (formats.count(2516, "bar"), "2,516 bars"),
+        (formats.counted(1, "bar"), "1 bar"),
+        (formats.counted(2516, "bar"), "2,516 bars"),
     ],
 )
 def test_numbers_read_well(text, expected):
