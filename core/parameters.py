@@ -48,10 +48,12 @@ class Plugin:
 
     def fresh(self) -> Self:
         """A copy that shares no state with this one, not even a list or a model given as a default."""
-        state = self.parameters() | vars(self)
-        twin = object.__new__(type(self))
-        plain = _IMMUTABLE.issuperset(map(type, state.values()))
-        vars(twin).update(state if plain else copy.deepcopy(state, {id(self): twin}))
+        return self.__deepcopy__({})
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        for name, value in (self.parameters() | vars(self)).items():
+            vars(twin)[name] = value if type(value) in _IMMUTABLE else copy.deepcopy(value, memo)
         return twin
 
     def changed(self, values: dict[str, Any]) -> Self:

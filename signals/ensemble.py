@@ -1,12 +1,12 @@
 """Several signals combined by their ranks."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from ..core.compiled import kernel
 from ..core.errors import UserError
 from ..core.values import Interval
 from ..feeds.bars import Bars
@@ -62,24 +62,43 @@ class Ensemble(Signal):
         return combined
 
     def predict(self, past: Bars) -> np.ndarray:
-        live = past.universe[-1] & ~np.isnan(past.close[-1]) & ~self._failed
-        total, votes = np.zeros(len(live)), np.zeros(len(live))
-        for model in self._models:
-            with _naming(model):
-                answer = model.predict(past)
-                values = per_symbol(answer.value if isinstance(answer, Forecast) else answer, past.symbols)
-            ranked = live & np.isfinite(values)
-            total[ranked] += ranks_from_zero(values[ranked])
-            votes += ranked
+        answers = np.empty((len(self._models), len(past.symbols)))
+        for values, model in zip(answers, self._models):
+            answer = _naming(model, model.predict, past)
+            answer = answer.value if isinstance(answer, Forecast) else answer
+            values[:] = _naming(model, per_symbol, answer, past.symbols)
+        return mean_ranks(answers, past.universe[-1] & ~np.isnan(past.close[-1]) & ~self._failed)
+
+
+def mean_ranks(answers: np.ndarray, live: np.ndarray) -> np.ndarray:
+    """Each symbol's mean over the rows of its rank, less the rank that 0 would have, over the number ranked.
+
+    That keeps a row's order and signs. Ties share a rank, and only `live`, finite values take part.
+    """
+    answers = np.where(live & np.isfinite(answers), answers, np.inf)
+    return _vote(answers, answers.argsort(axis=1))
+
+
+@kernel()
+def _vote(answers: np.ndarray, order: np.ndarray) -> np.ndarray:
+    total, votes = np.zeros(answers.shape[1]), np.zeros(answers.shape[1])
+    for row in range(len(answers)):
+        ranked = zero = 0  # like the other places, zero's is doubled
+        for value in answers[row]:
+            ranked += value < np.inf
+            zero += int(value < 0) + int(value <= 0)
+        start = stop = 0
+        for place in range(ranked):
+            column = order[row, place]
+            start = place if place == stop else start
+            while stop < ranked and answers[row, order[row, stop]] == answers[row, column]:
+                stop += 1
+            total[column] += (start + stop - zero) / 2 / ranked
+            votes[column] += 1
+    for column in range(len(total)):
         # Rounding keeps a tie a tie, and a split vote at exactly 0.
-        return np.round(total / np.where(votes > 0, votes, np.nan), 12)
-
-
-def ranks_from_zero(values: np.ndarray) -> np.ndarray:
-    """Ranks less the rank that 0 would have, over their number: the values' order and signs. Ties share."""
-    ordered, sought = np.sort(values), np.append(values, 0.0)
-    ranks = (ordered.searchsorted(sought, "left") + ordered.searchsorted(sought, "right")) / 2
-    return (ranks[:-1] - ranks[-1]) / len(values)
+        total[column] = np.rint(total[column] / votes[column] * 1e12) / 1e12
+    return total
 
 
 def _create(member: Any) -> Signal:
@@ -95,24 +114,22 @@ def _fit_copies(copies: Sequence[Signal], pasts: Sequence[Bars]) -> list[FitNote
     """Fits copies of one member, each on its own window, in stacks of the size that the member asks for."""
     first = copies[0]
     size = first.refits_per_stack(len(pasts[0].symbols))
-    with _naming(first):
-        if size == 1:
-            return [model.fit(past) for model, past in zip(copies, pasts)]
-        stacks = [slice(start, start + size) for start in range(0, len(pasts), size)]
-        return [notes for stack in stacks for notes in first.fit_stack(copies[stack], pasts[stack])]
+    if size == 1:
+        return [_naming(first, model.fit, past) for model, past in zip(copies, pasts)]
+    stacks = [slice(start, start + size) for start in range(0, len(pasts), size)]
+    return [notes for at in stacks for notes in _naming(first, first.fit_stack, copies[at], pasts[at])]
 
 
 def _any_flagged(notes: Sequence[FitNotes], flag: str, past: Bars) -> np.ndarray:
     flagged = np.zeros(len(past.symbols), dtype=bool)
     for member in notes:
-        if isinstance(member, Mapping):
-            flagged |= np.asarray(member.get(flag, False), dtype=bool)
+        if isinstance(member, Mapping) and flag in member:
+            flagged |= np.asarray(member[flag], dtype=bool)
     return flagged
 
 
-@contextmanager
-def _naming(member: Signal) -> Iterator[None]:
+def _naming(member: Signal, call: Callable[..., Any], *arguments: Any) -> Any:
     try:
-        yield
+        return call(*arguments)
     except UserError as error:
         raise UserError(f"member {member.label()}: {error}") from error

@@ -1,11 +1,14 @@
 """Making a scikit-learn estimator from what the user gave: an object, a class, or text."""
 
 import pkgutil
+from importlib import import_module
 from typing import Any
 
 from ..core.errors import UserError, unknown
 from ..core.user_files import import_file, split_file_spec
 from .calls import split_call
+
+USUAL_PARTS = ("linear_model", "tree", "svm", "neighbors", "ensemble")  # importing them all takes seconds
 
 
 def create_estimator(given: Any) -> Any:
@@ -45,6 +48,9 @@ def _find_class(name: str) -> Any:
             raise UserError(
                 f"Cannot import the estimator '{name}': {error}. Check its spelling and that it is installed."
             ) from None
+    for part in USUAL_PARTS:
+        if isinstance(found := getattr(import_module(f"sklearn.{part}"), name, None), type):
+            return found
     from sklearn.utils import all_estimators
 
     classes = dict(all_estimators(["regressor", "classifier"]))

@@ -82,7 +82,7 @@ def test_verification_in_parts_agrees_and_still_notices_a_wrong_account(seed, mo
     ledger = nextbar.backtest("random", bars, train=10, **settings).outcome.ledger
     assert len(verifying._parts(ledger, len(ledger.market))) >= 4
     assert verify(ledger) < 1e-12
-    ledger.fills["shares"][-1] *= 1.001
+    ledger.fills["shares"][ledger.fills["shares"].argmax()] *= 1.001
     with pytest.raises(VerificationError):
         verify(ledger)
 

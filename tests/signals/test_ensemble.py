@@ -8,7 +8,7 @@ from nextbar.feeds.schedule import plan
 from nextbar.feeds.simulated import simulate
 from nextbar.signals.baselines import Mean, Momentum, Reversal
 from nextbar.signals.catalog import SIGNALS
-from nextbar.signals.ensemble import Ensemble, ranks_from_zero
+from nextbar.signals.ensemble import Ensemble, mean_ranks
 from nextbar.signals.walk_forward import forecast
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -35,9 +35,9 @@ def test_ranks_keep_signs_and_differ_from_plain_ranks_by_a_constant():
     rng = np.random.default_rng(0)
     for _ in range(200):
         values = rng.integers(-3, 4, rng.integers(1, 9)) + rng.choice([0.0, 5.0, -5.0])
-        ranks = ranks_from_zero(values)
+        ranks = mean_ranks(values[None], np.ones(len(values), dtype=bool))
         np.testing.assert_array_equal(np.sign(ranks), np.sign(values))
-        assert np.ptp(ranks * len(values) - rankdata(values)) < 1e-12
+        assert np.ptp(ranks * len(values) - rankdata(values)) < 1e-10
 
 
 def test_a_worked_example_in_which_scale_does_not_matter():
