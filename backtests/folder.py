@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -20,7 +20,7 @@ MOST_CSV_ROWS = 1_000_000
 SUMMARY = "summary.json"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
-LazyTable = pd.DataFrame | Callable[[], pd.DataFrame]  # large tables are built one at a time
+LazyTable: TypeAlias = pd.DataFrame | Callable[[], pd.DataFrame]  # large tables are built one at a time
 
 
 def new_folder_name(title: str) -> Path:

@@ -6,10 +6,10 @@ CPU seconds in a warm process. nextbar's time also covers ranking the forecasts;
 import argparse
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from measure import cpu_seconds, duration, print_alone, print_race
 
 from nextbar import Signal
 from nextbar.backtests.run import run
@@ -31,12 +31,8 @@ class LastReturn(Signal):
 
 def timed_run(**settings):
     setup = prepare(Settings.of(TRADING | settings))
-    seconds = []
-    for _ in range(5):
-        began = time.process_time()
-        result = run(setup)
-        seconds.append(time.process_time() - began)
-    return np.median(seconds[1:]), result.outcome.ledger
+    seconds, result = cpu_seconds(lambda: run(setup))
+    return seconds, result.outcome.ledger
 
 
 def main(peers):
@@ -51,10 +47,9 @@ def main(peers):
                 command = [peers, Path(__file__).with_name("peers") / "engines.py", peer, file]
                 theirs, final = map(float, subprocess.check_output(command).split()[-2:])
                 assert abs(final / ledger.equity[-1] - 1) < 1e-5, (peer, final, ledger.equity[-1])
-                times = f"{theirs:.2f} s | {ours:.3f} s | {theirs / ours:.0f}x"
-                print(f"| Engine, {symbols} stocks | {peer} | {times} | {target}x |", flush=True)
+                print_race(f"Engine, {symbols} stocks", peer, theirs, ours, target)
     seconds, _ = timed_run(signal=LastReturn, data=simulate(30, BARS + 1))
-    print(f"| A bar of a trivial plugin, 30 stocks | | | {seconds / BARS * 1e6:.0f} µs | | 50 µs |")
+    print_alone("A bar of a trivial plugin, 30 stocks", duration(seconds / BARS), "50 µs")
 
 
 if __name__ == "__main__":

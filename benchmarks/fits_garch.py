@@ -5,28 +5,17 @@ lower than arch's, leaving out the few fits where arch oversteps the model's con
 covers all of its starting points.
 """
 
-import time
 import warnings
 
 import numpy as np
 from arch import arch_model
+from measure import cpu_seconds, print_race
 from threadpoolctl import threadpool_limits
 
 from nextbar.feeds.load import load_data
 from nextbar.signals.garch import GARCH
 
-WINDOW, WINDOWS, REPEATS, TARGET = 1000, 3, 2, 10
-
-
-def timed(fit, windows):
-    """The fits, and the least CPU milliseconds per fit over the repeats."""
-    fit(windows[0])  # compiles
-    times = []
-    for _ in range(REPEATS):
-        began = time.process_time()
-        fits = [fit(window) for window in windows]
-        times.append(1e3 * (time.process_time() - began) / len(windows))
-    return fits, min(times)
+WINDOW, WINDOWS, TARGET = 1000, 3, 10
 
 
 def is_allowed(fit):
@@ -40,12 +29,12 @@ def race(errors, windows):
         return model.fit(disp="off", show_warning=False)
 
     signal = GARCH(ma=0, errors=errors)
-    theirs, slow = timed(by_arch, windows)
-    ours, fast = timed(signal.estimate, windows)
+    slow, theirs = cpu_seconds(lambda: [by_arch(window) for window in windows])
+    fast, ours = cpu_seconds(lambda: [signal.estimate(window) for window in windows])
     gains = [own.log_likelihood - fit.loglikelihood for own, fit in zip(ours, theirs) if is_allowed(fit)]
     assert len(gains) > 0.8 * len(windows) and min(gains) > -1e-4
     job = f"AR-GJR-GARCH fit, {errors} errors"
-    print(f"| {job} | arch | {slow:.1f} ms | {fast:.2f} ms | {slow / fast:.0f}x | {TARGET}x |")
+    print_race(job, "arch", slow / len(windows), fast / len(windows), TARGET)
 
 
 def main():

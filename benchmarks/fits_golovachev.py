@@ -4,11 +4,11 @@ Both sides get the same windows of the sample stocks and the same starting point
 their results disagree. nextbar fits a window's stocks in one batch, as it does in a backtest.
 """
 
-import time
 import warnings
 
 import numpy as np
 import statsmodels.api as sm
+from measure import cpu_seconds, print_race
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import least_squares
 from scipy.special import expit
@@ -22,27 +22,16 @@ from nextbar.signals.ica import independent_components
 from nextbar.signals.marquardt import train_all
 from nextbar.signals.pca import principal_components
 
-WINDOW, LAGS, COMPONENTS, STEPS = 252, 10, 5, 50
-WINDOWS, REPEATS = 6, 2
+WINDOW, WINDOWS, LAGS, COMPONENTS, STEPS = 252, 6, 10, 5, 50
 
 
 def race(job, peer, target, theirs, ours, *batches):
     """Prints a row. `theirs` takes one item of each batch and `ours` a whole batch. Returns both results."""
     items = list(zip(*map(np.concatenate, batches)))
-    sides = [lambda: [theirs(*item) for item in items], lambda: [ours(*batch) for batch in zip(*batches)]]
-    results = [side() for side in sides]  # also compiles
-    seconds = np.min([[cpu_seconds(side) for side in sides] for _ in range(REPEATS)], axis=0)
-    slow, fast = 1e6 * seconds / len(items)
-    print(f"| {job} | {peer} | {slow:,.0f} µs | {fast:,.2f} µs | {slow / fast:,.0f}x | {target}x |")
-    return results
-
-
-def cpu_seconds(work):
-    began, calls = time.process_time(), 0
-    while time.process_time() - began < 0.05:
-        work()
-        calls += 1
-    return (time.process_time() - began) / calls
+    slow, their_results = cpu_seconds(lambda: [theirs(*item) for item in items])
+    fast, our_results = cpu_seconds(lambda: [ours(*batch) for batch in zip(*batches)])
+    print_race(job, peer, slow / len(items), fast / len(items), target)
+    return their_results, our_results
 
 
 def autoregression(windows):

@@ -10,7 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 import torch
+from measure import print_race
 from torch import nn
+from torch.nn.functional import mse_loss
 
 from nextbar.feeds.load import load_data
 from nextbar.feeds.schedule import plan
@@ -56,14 +58,11 @@ def plain_fit(signal, example):
     """Trains one network as a tutorial would, and returns its training loss."""
     inputs, targets = (torch.tensor(values, dtype=torch.float32, device=signal.device) for values in example)
     if isinstance(signal, LSTM):
-        model, loss = PlainLSTM(signal).to(signal.device), nn.MSELoss()
+        model = PlainLSTM(signal).to(signal.device)
         optimiser = torch.optim.Adam(model.parameters(), signal.learning_rate)
         scale = 1
     else:
-        model, loss = (
-            nn.Sequential(nn.Linear(10, 8), nn.Sigmoid(), nn.Linear(8, 4), nn.Sigmoid()),
-            nn.MSELoss(),
-        )
+        model = nn.Sequential(nn.Linear(10, 8), nn.Sigmoid(), nn.Linear(8, 4), nn.Sigmoid())
         scale = 2  # from the mean over four outputs to half their sum
         optimiser = torch.optim.SGD(model.parameters(), scale * signal.learning_rate, signal.momentum)
     if isinstance(signal, DBN):
@@ -74,9 +73,9 @@ def plain_fit(signal, example):
             inputs[order].split(signal.batch_size), targets[order].split(signal.batch_size)
         ):
             optimiser.zero_grad()
-            loss(model(rows), wanted).backward()
+            mse_loss(model(rows), wanted).backward()
             optimiser.step()
-    return scale * loss(model.eval()(inputs), targets).item()
+    return scale * mse_loss(model.eval()(inputs), targets).item()
 
 
 def race(job, signal, pasts, looped, target):
@@ -91,15 +90,12 @@ def race(job, signal, pasts, looped, target):
     theirs = [plain_fit(signal, example) for example in examples[:looped]]
     middle = clock()
     notes = signal.fit_stack(signals, pasts)
-    slow, fast = 1e3 * (middle - began) / looped, 1e3 * (clock() - middle) / len(examples)
+    slow, fast = (middle - began) / looped, (clock() - middle) / len(examples)
     ours = np.concatenate([note["loss"] for note in notes])
     assert np.isfinite(ours).all() and ours[:looped].mean() <= 1.02 * np.mean(theirs), (job, ours, theirs)
     peer = "torch.nn.LSTM" if isinstance(signal, LSTM) else "torch.nn.Linear"
-    print(
-        f"| `{signal.label()}`, {job}, {signal.epochs} epochs, per network | a loop of `{peer}` "
-        f"| {slow:,.0f} ms | {fast:,.1f} ms | {slow / fast:,.1f}x | {target}x |",
-        flush=True,
-    )
+    job = f"`{signal.label()}`, {job}, {signal.epochs} epochs, per network"
+    print_race(job, f"a loop of `{peer}`", slow, fast, target)
     return signals
 
 

@@ -1,8 +1,7 @@
-"""How fast prices load: python benchmarks/loading.py DATA_FOLDER [--times 10]
+"""How fast prices load, and how that grows with ten times as many symbols.
 
-The folder holds us500.parquet (long layout). The CSV folders
-and the larger copies are made from us500.parquet in a temporary folder. Each figure is the best of
-`--repeats` fresh processes, imports not counted; memory is the growth of the process's peak.
+The CSV folders and the larger copies are made from us500.parquet. Each figure is the best of a few fresh
+processes, imports not counted; memory is the growth of the process's peak.
 """
 
 import argparse
@@ -15,8 +14,11 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pandas as pd
+from measure import duration, print_alone, print_race
 
 from nextbar.feeds.load import load_data
+
+TIMES, REPEATS = 10, 3
 
 
 def read_csv_loop(folder):
@@ -36,10 +38,10 @@ def once(read, source):
     return time.perf_counter() - wall, peak_megabytes() - memory
 
 
-def measure(read, source, repeats):
+def measure(read, source):
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, mp_context=context, max_tasks_per_child=1) as pool:
-        return min(pool.submit(once, read, source).result() for _ in range(repeats))
+        return min(pool.submit(once, read, source).result() for _ in range(REPEATS))
 
 
 def write_copies(prices, folder, times):
@@ -53,30 +55,24 @@ def write_copies(prices, folder, times):
             (folder / f"{symbol}{copy}.csv").write_text(text)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--times", type=int, default=10, help="the size of the larger copy; 1 for none")
-    parser.add_argument("--repeats", type=int, default=3)
-    options = parser.parse_args()
-    repeats, times = options.repeats, options.times
-    small = {"Parquet": measure(load_data, options.data / "us500.parquet", repeats)}
-    print(f"| Loading us500.parquet | | | {small['Parquet'][0]:.2f} s | | 1.5 s |", flush=True)
-    prices = pd.read_parquet(options.data / "us500.parquet")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, large = Path(scratch, "small"), Path(scratch, "large")
-        write_copies(prices, folder, 1)
-        small["CSV"] = measure(load_data, folder, repeats)
-        ours, loop = small["CSV"][0], measure(read_csv_loop, folder, repeats)[0]
-        figures = f"{loop:.2f} s | {ours:.2f} s | {loop / ours:.2f}x"
-        print(f"| Loading 500 CSV files | `read_csv` loop | {figures} | 1x |", flush=True)
-        if times > 1:
-            write_copies(prices, large, times)
-            for kind, source in (("Parquet", large.with_suffix(".parquet")), ("CSV", large)):
-                wall, memory = measure(load_data, source, repeats)
-                growth = f"{wall / small[kind][0]:.1f}x the time, {memory / small[kind][1]:.1f}x the memory"
-                print(f"| Loading {times} times as much {kind} | | | {growth} | | {times}x |", flush=True)
+def main(parquet, scratch):
+    small = {"Parquet": measure(load_data, parquet)}
+    print_alone("Loading us500.parquet", duration(small["Parquet"][0]), "1.5 s")
+    prices, folder, large = pd.read_parquet(parquet), scratch / "small", scratch / "large"
+    write_copies(prices, folder, 1)
+    small["CSV"] = measure(load_data, folder)
+    print_race(
+        "Loading 500 CSV files", "`read_csv` loop", measure(read_csv_loop, folder)[0], small["CSV"][0], 1
+    )
+    write_copies(prices, large, TIMES)
+    for kind, source in (("Parquet", large.with_suffix(".parquet")), ("CSV", large)):
+        wall, memory = measure(load_data, source)
+        growth = f"{wall / small[kind][0]:.1f}x the time, {memory / small[kind][1]:.1f}x the memory"
+        print_alone(f"Loading {TIMES} times as much {kind}", growth, f"{TIMES}x")
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with us500.parquet, in the long layout")
+    with tempfile.TemporaryDirectory() as folder:
+        main(parser.parse_args().data / "us500.parquet", Path(folder))

@@ -5,29 +5,20 @@ runs the luck test and renders the report.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
 import pandas as pd
+from measure import NEXTBAR, duration, print_alone, print_race, run_process
 
 START, END = "2014-01-01", "2023-12-31"
-NEXTBAR = [sys.executable, "-m", "nextbar"]
 JOB = [*NEXTBAR, "--signal", "haken-pca", "--rule", "B", "--k", "1"]
 
 
 def seconds(command, **environment):
-    environment |= {
-        "OPENBLAS_NUM_THREADS": "1",
-        "OMP_NUM_THREADS": "1",
-    }  # more only slow the peer's small fits
-    began = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True, env=os.environ | environment)
-    return time.perf_counter() - began
+    one_thread = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}  # more only slow the peer's small fits
+    return run_process(command, **one_thread, **environment).seconds
 
 
 def main(peers, prices, scratch):
@@ -40,13 +31,11 @@ def main(peers, prices, scratch):
     seconds([*ours, "--set", "noise=0"])  # the peer's script has no noise
     picks = pd.read_csv(scratch / "run" / "positions.csv").query("target_weight == 1")["symbol"]
     assert picks.tolist() == pd.read_csv(scratch / "picks.csv").iloc[:, 1].tolist()
-    print(
-        f"| The main job, as a process | PyBroker | {slow:.1f} s | {fast:.2f} s | {slow / fast:.1f}x | 7x |"
-    )
+    print_race("The main job, as a process", "PyBroker", slow, fast, 7)
 
     first = seconds([*JOB, "--out", scratch / "run"], NUMBA_CACHE_DIR=str(scratch / "compiled"))
-    print(f"| The first run on `sample`, with compilation | | | {first:.1f} s | | 15 s |")
-    print(f"| `--help` | | | {median(seconds([*NEXTBAR, '--help']) for _ in range(5)):.2f} s | | 0.5 s |")
+    print_alone("The first run on `sample`, with compilation", duration(first), "15 s")
+    print_alone("`--help`", duration(median(seconds([*NEXTBAR, "--help"]) for _ in range(5))), "500 ms")
 
 
 if __name__ == "__main__":

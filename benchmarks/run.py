@@ -10,6 +10,8 @@ import sys
 import venv
 from pathlib import Path
 
+from measure import print_header
+
 HERE = Path(__file__).resolve().parent
 
 
@@ -40,7 +42,7 @@ def main():
         "fits_networks.py": [],
         "loading.py": [arguments.data],
     }
-    print("| Job | Peer | Peer's time | nextbar's | Ratio | Target |\n|---|---|---|---|---|---|", flush=True)
+    print_header("Job", "Peer", "Peer's time", "nextbar's", "Ratio", "Target")
     for script, words in scripts.items():
         subprocess.run([sys.executable, HERE / script, *words], check=True)
 

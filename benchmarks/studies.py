@@ -1,85 +1,37 @@
 """Studies: trading variants against vectorbt's Rust engine, 10,000 variants, and two workers against one.
 
-    python benchmarks/studies.py --peers PYTHON
-
-PYTHON is the interpreter of a separate environment that has vectorbt and vectorbt-rust.
+The trading variants are CPU time in a warm process. The others are the wall time of a command.
 """
 
 import argparse
-import contextlib
 import json
 import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from measure import NEXTBAR, cpu_seconds, print_alone, print_race, run_process
+
+import nextbar
+from nextbar.feeds.simulated import simulate
+from nextbar.studies.grid import build_grid
+from nextbar.studies.plan import make_plan
+from nextbar.studies.trading import Desk
 
 SYMBOLS, BARS = 30, 2520
 VARIANTS = [(rule, k, bps) for rule in "AB" for k in range(1, 11) for bps in (0, 0.5, 1, 2, 5)]
-REPEATS = 3
 
 
-def best_time(job):
-    """CPU seconds in a warm process, and the job's answer."""
-    answer, times = job(), []
-    for _ in range(REPEATS):
-        began = time.process_time()
-        job()
-        times.append(time.process_time() - began)
-    return min(times), answer
-
-
-def peer(file):
-    """Runs in the peers' environment. All variants go through one call, which is vectorbt's fast way."""
-    import pandas as pd
-    import vectorbt as vbt
-
-    arrays = np.load(file)
-    close, forecasts = arrays["close"], arrays["forecasts"]
-
-    def job():
-        ranks = {
-            "A": (-forecasts).argsort(axis=1).argsort(axis=1),
-            "B": forecasts.argsort(axis=1).argsort(axis=1),
-        }
-        weights = np.hstack([(ranks[rule] < k) / k for rule, k, _ in VARIANTS])
-        weights[-1] = np.nan  # nextbar does not trade on the last bar's decision
-        portfolio = vbt.Portfolio.from_orders(
-            pd.DataFrame(np.tile(close, len(VARIANTS))),
-            weights,
-            size_type="targetpercent",
-            direction="longonly",
-            fees=np.repeat([bps / 1e4 for *_, bps in VARIANTS], SYMBOLS)[None],
-            init_cash=1e6,
-            group_by=np.repeat(np.arange(len(VARIANTS)), SYMBOLS),
-            cash_sharing=True,
-            call_seq="auto",
-            engine="rust",
-        )
-        return portfolio.final_value().tolist()
-
-    print(json.dumps(best_time(job)))
-
-
-def trading_rows(peers, folder):
-    import pandas as pd
-
-    import nextbar
-    from nextbar.feeds.simulated import simulate
-    from nextbar.studies.grid import build_grid
-    from nextbar.studies.plan import make_plan
-    from nextbar.studies.trading import Desk
-
+def trading_variants(peers, folder):
     bars = simulate(SYMBOLS, BARS)
-    forecasts = pd.DataFrame(
-        np.random.default_rng(1).normal(size=(BARS, SYMBOLS)), bars.dates, list(bars.symbols)
-    )
-    np.savez(folder / "input.npz", close=bars.close, forecasts=forecasts.to_numpy())
-    command = [peers, __file__, "--peer", folder / "input.npz"]
-    peer_time, theirs = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    values = np.random.default_rng(1).normal(size=(BARS, SYMBOLS))
+    rules, ks, fees = map(np.array, zip(*VARIANTS))
+    np.savez(folder / "input.npz", close=bars.close, forecasts=values, rules=rules, ks=ks, bps=fees)
+    command = [peers, Path(__file__).with_name("peers") / "vectorbt_variants.py", folder / "input.npz"]
+    peer_time, *theirs = map(float, subprocess.check_output(command).split())
 
+    forecasts = pd.DataFrame(values, bars.dates, list(bars.symbols))
     settings = {"data": bars, "forecasts": forecasts, "fill": "close", "slippage_bps": 0, "jobs": 1}
     variants = [{"rule": rule, "k": k, "commission_bps": bps} for rule, k, bps in VARIANTS]
     plan = make_plan(build_grid(settings, variants))
@@ -88,82 +40,45 @@ def trading_rows(peers, folder):
         desk = Desk(plan.shared, plan.shared.given)
         return [desk.trade(trading).equity[-1] for trading in plan.tradings]
 
-    own_time, ours = best_time(trade)
-    whole_time, studied = best_time(
-        lambda: nextbar.study(variants=variants, **settings).results["final_equity"]
-    )
-    assert studied.tolist() == ours
+    own_time, ours = cpu_seconds(trade)
+    whole_time, table = cpu_seconds(lambda: nextbar.study(variants=variants, **settings).results)
+    assert table["final_equity"].tolist() == ours
     # With fees, vectorbt takes them out of its last purchase and nextbar out of all, so the weights differ.
-    gaps, free = np.abs(np.divide(ours, theirs) - 1), np.array([bps == 0 for *_, bps in VARIANTS])
-    assert gaps[free].max() < 1e-9 and gaps.max() < 0.01, gaps
-    print(
-        f"Final equity agrees to {gaps[free].max():.0e} without fees, {gaps.max():.0e} with.", file=sys.stderr
-    )
-    job = f"{len(VARIANTS)} trading variants, {SYMBOLS} stocks by {BARS:,} bars"
-    yield row(f"{job}, ranking included", "vectorbt (Rust)", peer_time, own_time, "10x")
-    yield row(
-        "The same as a study, with each variant's figures and luck test",
-        "vectorbt (Rust)",
-        peer_time,
-        whole_time,
-        "",
-    )
+    gaps = np.abs(np.divide(ours, theirs) - 1)
+    assert gaps[fees == 0].max() < 1e-9 and gaps.max() < 0.01, gaps
+    job = f"{len(VARIANTS)} trading variants, {SYMBOLS} stocks by {BARS:,} bars, ranking included"
+    print_race(job, "vectorbt (Rust)", peer_time, own_time, 10)
+    job = "The same as a study, with each variant's figures and luck test"
+    print_race(job, "vectorbt (Rust)", peer_time, whole_time)
 
 
-def run_command(flags, out):
-    """Wall seconds, the peak memory of all its processes together, and the summary."""
-    import psutil
-
-    program = Path(__file__).parents[1] / "run_backtest.py"
-    command = [sys.executable, program, "study", *flags.split(), "--no-cache", "--out", out]
-    began, peak = time.perf_counter(), 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with contextlib.suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(True))))
-        time.sleep(0.1)
-    assert process.returncode == 0
-    return time.perf_counter() - began, peak, json.loads((out / "summary.json").read_text())
+def run_study(flags, out):
+    usage = run_process([*NEXTBAR, "study", *flags.split(), "--no-cache", "--out", out])
+    return usage, json.loads((out / "summary.json").read_text())
 
 
-def large_study_row(folder):
+def large_study(folder):
     flags = "--signal reversal --set days=1..20 --rule A,B --k 1..25 --commission-bps 0..9"
-    seconds, peak, summary = run_command(f"{flags} --data simulated --train 504", folder / "large")
+    usage, summary = run_study(f"{flags} --data simulated --train 504", folder / "large")
     assert (summary["variants"], summary["failed"], summary["bars"]) == (10_000, 0, BARS)
-    job = "10,000 variants with all statistics and the report"
-    return f"| {job} | | | {seconds:.1f} s, {peak / 1e9:.2f} GB | | under 60 s and 2 GB |"
+    print_alone("10,000 variants with all statistics and the report", usage, "60 s, 2 GB")
 
 
-def workers_row(folder):
+def two_workers(folder):
     flags = "--signal lm --rule A,B --data simulated --train 504"
-    run_command(f"{flags} --end 2012-03 --jobs 1", folder / "compiled")
-    one, two = (run_command(f"{flags} --seed 0..1 --jobs {jobs}", folder / f"jobs{jobs}") for jobs in (1, 2))
-    assert one[2] == two[2]
-    return row("A study that is mostly fitting, on two workers", "one worker", one[0], two[0], "1.7x")
-
-
-def row(job, peer_name, peer_time, own_time, target):
-    times = f"{peer_time:.3g} s | {own_time:.3g} s | {peer_time / own_time:.3g}x"
-    return f"| {job} | {peer_name} | {times} | {target} |"
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--peers", metavar="PYTHON", help="without it, vectorbt is left out")
-    parser.add_argument("--only", choices=["trading", "large", "workers"])
-    parser.add_argument("--peer", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.peer:
-        return peer(arguments.peer)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        if arguments.peers and arguments.only in (None, "trading"):
-            print(*trading_rows(arguments.peers, folder), sep="\n", flush=True)
-        for name, measure in (("large", large_study_row), ("workers", workers_row)):
-            if arguments.only in (None, name):
-                print(measure(folder), flush=True)
-    return None
+    run_study(f"{flags} --end 2012-03 --jobs 1", folder / "compiled")
+    (one, alone), (two, shared) = (
+        run_study(f"{flags} --seed 0..1 --jobs {jobs}", folder / f"jobs{jobs}") for jobs in (1, 2)
+    )
+    assert alone == shared
+    print_race("A study that is mostly fitting, on two workers", "one worker", one.seconds, two.seconds, 1.7)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", required=True, help="the Python of the environment with the peers")
+    peers = parser.parse_args().peers
+    with tempfile.TemporaryDirectory() as scratch:
+        trading_variants(peers, Path(scratch))
+        large_study(Path(scratch))
+        two_workers(Path(scratch))

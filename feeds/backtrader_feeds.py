@@ -23,7 +23,7 @@ class ArrayFeed(bt.feed.DataBase):
             line = getattr(self.lines, name)
             line.array = array("d", np.asarray(values, dtype=float).tobytes())
             self._filled.append(line)
-            vars(self)[name] = line  # spares Backtrader's slow search for it
+            setattr(self, name, line)  # spares Backtrader's slow search for it
         self._upcoming = self.lines.datetime.array + array("d", [float("inf")])
         self._row = 0
 
