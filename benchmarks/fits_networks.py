@@ -2,7 +2,7 @@
 
 Both sides get the same rows, batch size, optimiser and number of steps, and the script stops if nextbar's
 training loss is the worse by more than 2%. nextbar trains the whole stack. A loop's time per network does
-not depend on its length, so it runs over the first few only.
+not depend on its length, so it runs over the first few only. Each side's time is its best of three.
 """
 
 import time
@@ -19,6 +19,8 @@ from nextbar.feeds.schedule import plan
 from nextbar.feeds.simulated import simulate
 from nextbar.signals.belief_network import DBN, NN
 from nextbar.signals.lstm import LSTM, LSTMDeep
+
+REPEATS = 3
 
 
 class PlainLSTM(nn.Module):
@@ -86,11 +88,14 @@ def race(job, signal, pasts, looped, target):
     plain_fit(warm, examples[0])
     warm.fit(pasts[0])
     signals = [signal.fresh() for _ in pasts]
-    began = clock()
-    theirs = [plain_fit(signal, example) for example in examples[:looped]]
-    middle = clock()
-    notes = signal.fit_stack(signals, pasts)
-    slow, fast = (middle - began) / looped, (clock() - middle) / len(examples)
+    times = []
+    for _ in range(REPEATS):
+        began = clock()
+        theirs = [plain_fit(signal, example) for example in examples[:looped]]
+        middle = clock()
+        notes = signal.fit_stack(signals, pasts)
+        times.append(((middle - began) / looped, (clock() - middle) / len(examples)))
+    slow, fast = np.min(times, axis=0)
     ours = np.concatenate([note["loss"] for note in notes])
     assert np.isfinite(ours).all() and ours[:looped].mean() <= 1.02 * np.mean(theirs), (job, ours, theirs)
     peer = "torch.nn.LSTM" if isinstance(signal, LSTM) else "torch.nn.Linear"

@@ -124,12 +124,16 @@ def _step(inputs: Tensor, earlier: Step | None, matrix: Tensor, bias: Tensor, re
     # tanh(x) = 2 sigmoid(2x) - 1, and on some processors torch computes the sigmoid much faster.
     candidate = parts[0].add_(parts[0])
     gates.sigmoid_()
-    cell = candidate.add_(candidate).sub_(1) * parts[1]
+    cell = _stretch(candidate) * parts[1]
     if earlier is not None:
         cell.addcmul_(parts[3], earlier.cell)
-    squashed = (cell + cell).sigmoid_()
-    squashed.add_(squashed).sub_(1)
+    squashed = _stretch((cell + cell).sigmoid_())
     return Step(inputs, gates, parts, cell, squashed, parts[2] * squashed, None)
+
+
+def _stretch(values: Tensor) -> Tensor:
+    """2x - 1, in place and in one pass."""
+    return torch.add(-1, values, alpha=2, out=values)
 
 
 def _backward(steps: list[Step], errors: dict[int, Tensor], recurrent: Tensor) -> None:
