@@ -50,7 +50,7 @@ class Assessment:
             "headline": self.conclusion.headline,
             "verdict": self.conclusion.sentences,
             "skill": self.conclusion.skill,
-            "implausible": self.leak.evidence if self.leak else None,
+            "implausible": self.leak,
             **self.findings.values,
             "luck_draws": DRAWS,
             "scenarios": self.scenarios,

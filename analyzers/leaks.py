@@ -6,7 +6,6 @@ one draw, and a match must clear its limit by several standard errors, so honest
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,11 +19,7 @@ STANDARD_ERRORS = 4
 MAX_CELLS = 2_000_000  # of a larger run, only evenly spaced symbols are checked
 
 
-class Leak(NamedTuple):
-    """`evidence` is a clause for the verdict; `strength` is its correlation or its Sharpe ratio per bar."""
-
-    evidence: str
-    strength: float
+Leak = str  # the evidence, as a clause for the verdict
 
 
 def checked_columns(bars: int, symbols: int) -> slice:
@@ -52,7 +47,7 @@ def implausible_profit(active: np.ndarray) -> Leak | None:
     if abs(ratio) - STANDARD_ERRORS / math.sqrt(len(active)) <= PLAUSIBLE_SHARPE:
         return None
     verb, share = ("beat", np.mean(active > 0)) if ratio > 0 else ("trailed", np.mean(active < 0))
-    return Leak(f"the positions {verb} their benchmark on {share:.0%} of bars", ratio)
+    return f"the positions {verb} their benchmark on {share:.0%} of bars"
 
 
 def _leaks(forecasts: np.ndarray, realized: dict[int, np.ndarray], symbols: Sequence[str]) -> Iterator[Leak]:
@@ -98,7 +93,7 @@ def _match(
 
 def _leak(subject: str, target: str, correlation: float) -> Leak:
     correlation = max(-1.0, min(correlation, 1.0))
-    return Leak(f"{subject} have a rank correlation of {correlation:.2f} with {target}", correlation)
+    return f"{subject} have a rank correlation of {correlation:.2f} with {target}"
 
 
 def _mean_and_bars(products: np.ndarray) -> tuple[float, int]:

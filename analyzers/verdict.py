@@ -79,7 +79,7 @@ def _warning(outcome: Outcome, leak: Leak) -> str:
         else "the signal, the rule and their inputs use nothing after the current bar (see `nextbar check`)"
     )
     return (
-        f"No verdict on skill: {leak.evidence}, which is implausible for traded prices; "
+        f"No verdict on skill: {leak}, which is implausible for traded prices; "
         f"make sure that {cause}, and that the prices are not stale or smoothed."
     )
 

@@ -132,7 +132,7 @@ class Rehearsal:
         tested = self.bars[self.schedule.first :]
         realized = {horizon: realized_returns(tested, horizon) for horizon in {1, expected.horizon}}
         leak = None if self.signal.next_open else find_leak(expected.value, realized, tested.symbols)
-        return leak and f"from {tested.date_text(0)} on, {leak.evidence}. Does it read prices from elsewhere?"
+        return leak and f"from {tested.date_text(0)} on, {leak}. Does it read prices from elsewhere?"
 
     def untidy(self) -> str | None:
         """Each kind of untidiness gets a symbol; with few symbols, they take turns."""

@@ -17,13 +17,14 @@ class PluginError(RuntimeError):
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> UserError:
-    """The error for a name that does not exist, with the nearest one that does."""
+    """The error for a name that does not exist, with the nearest one that does if it is at all alike."""
     names = {choice.lower(): choice for choice in valid}
     if not names:
         return UserError(f"Unknown {what} '{name}': there are none.")
-    nearest = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0)[0]
-    listing = f" Choose from: {', '.join(names.values())}." if 1 < len(names) <= 30 else ""
-    return UserError(f"Unknown {what} '{name}'. Did you mean '{names[nearest]}'?{listing}")
+    nearest = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0.5)
+    guess = f" Did you mean '{names[nearest[0]]}'?" if nearest else ""
+    listing = f" Choose from: {', '.join(names.values())}." if len(nearest) < len(names) <= 30 else ""
+    return UserError(f"Unknown {what} '{name}'.{guess}{listing}")
 
 
 def blame(context: str, error: BaseException) -> Exception:

@@ -25,7 +25,7 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise UserError("--cluster needs Dask. Install nextbar with its extra `cluster`.") from None
+            raise UserError("--cluster needs Dask. Install it with: pip install dask distributed") from None
         try:
             self.address, self._client = (
                 address,

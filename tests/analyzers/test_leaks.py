@@ -41,13 +41,13 @@ def test_a_look_at_the_future_is_caught(cheat, symbols, sign):
 def test_a_match_of_ranks_alone_is_caught():
     returns = market()
     forecasts = -returns.shift(-1).rank(axis=1) + 1000 * noise(returns)[:, :1]
-    assert leak_in(forecasts, returns).strength == pytest.approx(-1)
+    assert "a rank correlation of -1.00" in leak_in(forecasts, returns)
 
 
 def test_one_leaking_symbol_is_named():
     returns = market(30)
     forecasts = returns.assign(S17=returns["S17"].shift(-1))
-    assert "for S17" in leak_in(forecasts, returns).evidence
+    assert "for S17" in leak_in(forecasts, returns)
 
 
 def test_two_weeks_are_enough_to_catch_a_perfect_match():
@@ -66,8 +66,8 @@ def test_honest_forecasts_are_left_alone(symbols, bars):
 def test_profits_that_nobody_earns_are_caught():
     returns = market(200, 300).iloc[1:]
     best = (returns.max(axis=1) - returns.mean(axis=1)).to_numpy()
-    assert "beat their benchmark on 100%" in implausible_profit(best).evidence
-    assert "trailed" in implausible_profit(-best).evidence
+    assert "beat their benchmark on 100%" in implausible_profit(best)
+    assert "trailed" in implausible_profit(-best)
     excellent = noise(returns)[:, 0] + 4 / 252**0.5
     assert implausible_profit(excellent) is None
 

@@ -82,6 +82,7 @@ def test_a_config_notices_other_data_and_missing_objects(capsys):
         ("--signal ar --set lags", "NAME=VALUE"),
         ("--signal ar --symbols APPL", "Did you mean 'AAPL'"),
         ("--signal ar --rule botom", "Did you mean 'bottom'"),
+        ("--signal ar --symbols Total", "'Total'. Choose from: AAPL, AMD"),
         ("--signal ar --comission-bps 1", "Did you mean '--commission-bps'"),
         ("--signal ar --train 9000", "Too little history"),
         ("--signal ar --start 2005-06-01", "Start on 2006-01-03 or later"),
