@@ -13,7 +13,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
-    """Compiles a function on its first call and keeps the machine code on disk."""
+    """Compiles a function on its first call and keeps the machine code on disk.
+
+    Write x * x in a kernel. Numba compiles `**` once in a process, with the `fastmath` of its first user,
+    so the rounding would depend on which model ran first.
+    """
     return numba.njit(cache=True, nogil=True, error_model="numpy", **options)
 
 

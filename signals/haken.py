@@ -131,6 +131,6 @@ def settle(order: np.ndarray, attention: np.ndarray, b: float, c: float) -> bool
             order[k] = x = x + step * rate
             speed += rate * rate
             energy += x * x
-        if speed <= (SETTLED * keenest) ** 2 * energy:
+        if speed <= SETTLED * SETTLED * keenest * keenest * energy:
             return True
     return False

@@ -121,7 +121,8 @@ def _orthonormalise(matrix: np.ndarray, scratch: np.ndarray) -> bool:
             total = 0.0
             for j in range(size):
                 total += abs(gram[i, j])
-                error += (gram[i, j] - (i == j)) ** 2
+                gap = gram[i, j] - (i == j)
+                error += gap * gap
             bound = total if total > bound else bound
         # Scaling changes the path and not the end. It keeps the singular values where steps gain the most.
         squared = 2.0 / bound if error > 0.5 else 1.0

@@ -60,7 +60,7 @@ def _standardise(values: np.ndarray, standard: np.ndarray) -> tuple[float, float
         total += values[t]
     mean = total / len(values)
     for t in range(len(values)):
-        squares += (values[t] - mean) ** 2
+        squares += (values[t] - mean) * (values[t] - mean)
     deviation = np.sqrt(squares / len(values))
     for t in range(len(values)):
         standard[t] = (values[t] - mean) / deviation

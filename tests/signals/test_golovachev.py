@@ -1,5 +1,9 @@
 """What holds for each of the signals of Golovachev's paper."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -117,3 +121,17 @@ def test_reference_forecasts_on_real_prices(real_data, name, values, expected):
     schedule = plan(bars, 126, 1, start="2008-11-06", end="2008-11-06")
     forecasts = dict(zip(bars.symbols, forecast(SIGNALS.create(name, values), bars, schedule).value[0]))
     assert [forecasts[symbol] for symbol in ("AAPL", "BAC", "XOM")] == pytest.approx(expected, abs=6e-9)
+
+
+def test_the_order_of_compilation_changes_no_bit(tmp_path):
+    script = """
+import sys, nextbar
+for name in sys.argv[1:]:
+    print(name, nextbar.today(name, "simulated", no_cache=True).table["forecast"].tolist())
+"""
+    names, printed = ["haken-pca", "haken-ica", "lm"], []
+    for order in (names, names[::-1]):
+        fresh = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / order[0])}
+        output = subprocess.check_output([sys.executable, "-c", script, *order], env=fresh, text=True)
+        printed.append(sorted(output.splitlines()))
+    assert len(printed[0]) == len(names) and printed[0] == printed[1]
