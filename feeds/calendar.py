@@ -91,7 +91,7 @@ def period_ends(stamps: np.ndarray, size: float | None) -> np.ndarray:
     if months is None:
         return stamps
     following = (days.astype("datetime64[M]").view(np.int64) // months + 1) * months
-    return (following.astype("datetime64[M]").astype("datetime64[D]") - 1).astype(stamps.dtype)
+    return (following.astype("datetime64[M]") - np.timedelta64(1, "D")).astype(stamps.dtype)
 
 
 def stamped_at_start(stamps: np.ndarray, size: float | None) -> bool:

@@ -50,9 +50,9 @@ def test_ridge_matches_a_pipeline_on_rows_aligned_by_pandas(horizon):
 
 
 def test_a_pooled_classifier_matches_one_pipeline_on_all_symbols():
-    result = run(Sklearn(estimator="LogisticRegression(C=0.5)", lags=3, pooled=True))
+    result = run(Sklearn(estimator="LogisticRegression(class_weight=balanced)", lags=3, pooled=True))
     inputs, targets, later = zip(*(rows_by_pandas(column, 3) for column in range(4)))
-    model = make_pipeline(StandardScaler(), linear_model.LogisticRegression(C=0.5))
+    model = make_pipeline(StandardScaler(), linear_model.LogisticRegression(class_weight="balanced"))
     model.fit(np.vstack(inputs), np.concatenate(targets) > 0)
     np.testing.assert_allclose(known(result.prob_up[:, 2]), model.predict_proba(later[2])[:, 1], atol=1e-9)
     np.testing.assert_array_equal(result.value, result.prob_up - 0.5)
