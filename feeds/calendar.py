@@ -86,7 +86,7 @@ def period_ends(stamps: np.ndarray, size: float | None) -> np.ndarray:
     """The last day of each stamp's week, month, quarter or year, for bars of such a size."""
     days = stamps.astype("datetime64[D]")
     if size == WEEK_SECONDS:
-        return (days + (6 - weekdays(days))).astype(stamps.dtype)
+        return (days + (6 - weekdays(days)).astype("timedelta64[D]")).astype(stamps.dtype)
     months = _MONTHS.get((size or 0) / DAY_SECONDS)
     if months is None:
         return stamps
