@@ -38,10 +38,12 @@ def test_a_look_at_the_future_is_caught(cheat, symbols, sign):
     assert leak_in(sign * CHEATS[cheat](returns), returns)
 
 
-def test_a_match_of_ranks_alone_is_caught():
+def test_a_match_of_ranks_alone_is_caught(monkeypatch):
     returns = market()
     forecasts = -returns.shift(-1).rank(axis=1) + 1000 * noise(returns)[:, :1]
     assert "a rank correlation of -1.00" in leak_in(forecasts, returns)
+    monkeypatch.setattr("nextbar.analyzers.leaks._leak", lambda subject, target, correlation: correlation)
+    assert leak_in(forecasts, returns) == pytest.approx(-1)
 
 
 def test_one_leaking_symbol_is_named():
