@@ -71,6 +71,6 @@ def confidence_set(returns: np.ndarray, seed: int = 0) -> np.ndarray:
     with warnings.catch_warnings(action="error", category=RuntimeWarning):
         try:
             test.compute()
-        except (RuntimeWarning, RuntimeError):
+        except RuntimeWarning, RuntimeError:
             raise Undefined("some variants differ only in scale") from None
     return np.isin(np.arange(len(returns)), np.array(test.included))

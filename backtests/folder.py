@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -20,7 +20,7 @@ MOST_CSV_ROWS = 1_000_000
 SUMMARY = "summary.json"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
-LazyTable: TypeAlias = pd.DataFrame | Callable[[], pd.DataFrame]  # large tables are built one at a time
+type LazyTable = pd.DataFrame | Callable[[], pd.DataFrame]  # large tables are built one at a time
 
 
 def new_folder_name(title: str) -> Path:
@@ -38,7 +38,7 @@ def check_folder(folder: str | Path, stems: tuple[str, ...] = ()) -> list[str]:
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
         ours = [Path(name).name for name in summary["files"]] if summary["written_by"] == "nextbar" else []
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         ours = []
     suffixes = (".csv", ".parquet", ".json", ".toml", ".html")
     for file in folder.iterdir() if folder.is_dir() else ():

@@ -90,13 +90,13 @@ class Settings:
             object.__setattr__(self, name, checked(name, getattr(self, name)))
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> "Settings":
+    def of(cls, values: Mapping[str, Any]) -> Settings:
         for name in values:
             if name not in FIELDS:
                 raise unknown("setting", name, FIELDS)
         return cls(**{name: value for name, value in values.items() if value is not None})
 
-    def changed(self, **values: Any) -> "Settings":
+    def changed(self, **values: Any) -> Settings:
         """A copy with other values. It checks only those, since a study makes a great many copies."""
         twin = object.__new__(Settings)
         vars(twin).update(vars(self), **{name: checked(name, value) for name, value in values.items()})

@@ -7,7 +7,6 @@ import argparse
 import platform
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 from measure import print_header
@@ -15,10 +14,10 @@ from measure import print_header
 HERE = Path(__file__).resolve().parent
 
 
-def install_peers(folder):
+def install_peers(folder, base):
     python = folder / ("Scripts" if platform.system() == "Windows" else "bin") / "python"
     if not folder.exists():
-        venv.create(folder, with_pip=True)
+        subprocess.run([base, "-m", "venv", folder], check=True)
     subprocess.run(
         [python, "-m", "pip", "install", "-q", "-r", HERE / "peers" / "requirements.txt"], check=True
     )
@@ -31,8 +30,11 @@ def main():
     parser.add_argument(
         "--peers", type=Path, default=HERE.parent / ".venv-peers", help="the peers' environment"
     )
+    parser.add_argument(
+        "--peers-python", default="python3.13", help="makes that environment; the peers do not run on 3.15"
+    )
     arguments = parser.parse_args()
-    peers = ["--peers", install_peers(arguments.peers)]
+    peers = ["--peers", install_peers(arguments.peers, arguments.peers_python)]
     scripts = {
         "main_job.py": [*peers, arguments.data / "golovachev30"],
         "engine.py": peers,

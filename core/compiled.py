@@ -2,17 +2,15 @@
 
 import multiprocessing
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core import event
 
 from .console import note
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(**options: Any) -> Callable[[Function], Function]:
+def kernel[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
     """Compiles a function on its first call and keeps the machine code on disk.
 
     Write x * x in a kernel. Numba compiles `**` once in a process, with the `fastmath` of its first user,

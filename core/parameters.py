@@ -88,5 +88,5 @@ def _evaluate(annotation: str, owner: type) -> Any:
         return ClassVar
     try:
         return eval(annotation, vars(sys.modules[owner.__module__]))
-    except (NameError, KeyError):  # a name that only the type checker imports
+    except NameError, KeyError:  # a name that only the type checker imports
         return Any

@@ -9,13 +9,11 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from .errors import PluginError, UserError, blame, unknown
 from .parameters import Plugin
 from .user_files import import_file, split_file_spec
-
-P = TypeVar("P", bound=Plugin)
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Catalog(Generic[P]):
+class Catalog[P: Plugin]:
     """The plugins of one kind. `built_in` maps names to `module:Class` inside `package`."""
 
     base: type[P]
@@ -71,7 +69,7 @@ class Catalog(Generic[P]):
             raise UserError(f"Two {self.noun}s are called '{spec}': {places}. Rename one.")
         try:
             return self._checked(found[0].load())
-        except (UserError, PluginError):
+        except UserError, PluginError:
             raise
         except Exception as error:
             raise blame(f"Loading the {self.noun} '{spec}' from {found[0].where}", error) from error

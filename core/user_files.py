@@ -32,12 +32,11 @@ def import_file(file: Path) -> ModuleType:
         raise UserError(f"There is no file {file}.")
     file = file.resolve()
     name = f"nextbar_plugin_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
+    if file.parent.parent == Path(__file__).resolve().parents[1] and file.with_name("__init__.py").exists():
+        name = f"nextbar.{file.parent.name}.{name}"  # it may import like the built-ins beside it
     spec = importlib.util.spec_from_file_location(name, file)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    if file.parent.parent == Path(__file__).resolve().parents[1]:
-        # It may import like the built-ins beside it.
-        module.__spec__, module.__package__ = None, f"nextbar.{file.parent.name}"
     while _helpers:  # another plugin's helpers may have the same names
         sys.modules.pop(_helpers.pop(), None)
     folder, loaded = str(file.parent), set(sys.modules)

@@ -19,7 +19,7 @@ def convert(name: str, value: Any, annotation: Any) -> Any:
     """`value` as the annotated type, or an error that names `name`."""
     try:
         return _convert(value, annotation)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         if get_origin(annotation) is Literal:
             raise unknown(name, value, map(str, get_args(annotation))) from None
         raise UserError(f"{name} must be {describe(annotation)}, not {value!r}.") from None
@@ -59,7 +59,7 @@ def _convert(value: Any, annotation: Any) -> Any:
             try:
                 if option is not type(None):
                     return _convert(value, option)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 continue
         raise ValueError(value)
     if origin is Literal:
@@ -93,5 +93,5 @@ def _literal(text: str) -> Any:
     """Text for a parameter of no particular type: a Python literal if it is one."""
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return _WORDS.get(text.strip().lower(), text)

@@ -83,10 +83,10 @@ class Bars:
         return f"<Bars: {len(self.symbols)} symbols, {len(self)} bars{period}>"
 
     @overload
-    def __getitem__(self, key: slice) -> "Bars": ...
+    def __getitem__(self, key: slice) -> Bars: ...
     @overload
     def __getitem__(self, key: str) -> np.ndarray: ...
-    def __getitem__(self, key: slice | str) -> "Bars | np.ndarray":
+    def __getitem__(self, key: slice | str) -> Bars | np.ndarray:
         """`bars[a:b]` is a shorter `Bars`; `bars["vix"]` is a field or an extra input."""
         if isinstance(key, str):
             if key in self._fields:
@@ -99,7 +99,7 @@ class Bars:
         start, stop, _ = key.indices(len(self))
         return self._view(self._rows.start + start, self._rows.start + max(start, stop))
 
-    def _view(self, start: int, stop: int) -> "Bars":
+    def _view(self, start: int, stop: int) -> Bars:
         view = object.__new__(Bars)
         view._dates, view._stamps, view._fields = self._dates, self._stamps, self._fields
         view.symbols, view._hashes, view.seed = self.symbols, self._hashes, self.seed
@@ -107,7 +107,7 @@ class Bars:
         view._next_open = self._next_open if stop == self._rows.stop else None
         return view
 
-    def window(self, start: int, bar: int, next_open: bool = False) -> "Bars":
+    def window(self, start: int, bar: int, next_open: bool = False) -> Bars:
         """What a plugin sees on `bar`: rows `start` to `bar`, and the following open if it asks for that."""
         view = self._view(self._rows.start + start, self._rows.start + bar + 1)
         if next_open:
@@ -115,7 +115,7 @@ class Bars:
             view._next_open = opens[bar + 1].copy() if bar + 1 < len(opens) else opens[bar] * np.nan
         return view
 
-    def seeded(self, seed: int) -> "Bars":
+    def seeded(self, seed: int) -> Bars:
         view = self[:]
         view.seed = seed
         return view

@@ -60,7 +60,7 @@ class Hints:
     strict: bool = True
 
     @classmethod
-    def of(cls, columns: Mapping[str, str] | None, date_format: str | None, strict: bool = True) -> "Hints":
+    def of(cls, columns: Mapping[str, str] | None, date_format: str | None, strict: bool = True) -> Hints:
         roles = {plain(role): role for role in (*KEYS, *PRICES)}
         for role in columns or ():
             if plain(role) not in roles:

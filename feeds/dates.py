@@ -32,7 +32,7 @@ class Stamps:
     local: np.ndarray
     utc: np.ndarray | None = None
 
-    def __getitem__(self, rows: np.ndarray) -> "Stamps":
+    def __getitem__(self, rows: np.ndarray) -> Stamps:
         return Stamps(self.local[rows], None if self.utc is None else self.utc[rows])
 
     @cached_property

@@ -26,12 +26,12 @@ class Block:
     values: dict[str, np.ndarray]
     codes: np.ndarray | None = None
 
-    def keep(self, wanted: np.ndarray) -> "Block":
+    def keep(self, wanted: np.ndarray) -> Block:
         values = {name: column[wanted] for name, column in self.values.items()}
         codes = None if self.codes is None else self.codes[wanted]
         return replace(self, rows=self.rows[wanted], stamps=self.stamps[wanted], values=values, codes=codes)
 
-    def only(self, wanted: Callable[[str], bool]) -> "Block | None":
+    def only(self, wanted: Callable[[str], bool]) -> Block | None:
         chosen = np.array([wanted(symbol) for symbol in self.symbols])
         if chosen.all() or not chosen.any() or self.codes is None:
             return self if chosen.any() else None

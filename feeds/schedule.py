@@ -84,7 +84,7 @@ def _moment(flag: str, text: str) -> pd.Period:
         if moment.tzinfo is not None:
             raise ValueError(text)
         return pd.Period(text if "-" in text or len(text) == 4 else moment.date().isoformat())
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         raise UserError(f"--{flag} must be a date such as 2020-12-31, not '{text}'.") from None
 
 

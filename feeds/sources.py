@@ -97,7 +97,7 @@ def read_source(
 def _names_in(folder: Path) -> list[str]:
     try:
         return sorted(os.listdir(folder))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return []
 
 

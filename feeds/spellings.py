@@ -66,7 +66,7 @@ def _day(year: str, month: str | int, day: str | int = 1) -> int:
         number += 2000 if 2000 + number <= date.today().year + 1 else 1900
     try:
         days = (date(number, int(month), int(day)) - date(1970, 1, 1)).days
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return NOT_A_TIME
     return days * MICROSECONDS_A_DAY if number >= 1600 else NOT_A_TIME
 

@@ -35,7 +35,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def keep(self, wanted: np.ndarray) -> "Table":
+    def keep(self, wanted: np.ndarray) -> Table:
         if wanted.all():
             return self
         mask = pa.array(wanted)

@@ -25,7 +25,7 @@ def per_symbol(answer: Any, symbols: tuple[str, ...], missing: float = np.nan) -
         if answer is None or np.iscomplexobj(answer):
             raise TypeError
         numbers = np.asarray(answer, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise UserError(f"it returned {answer!r:.60}, not one real number for each symbol.") from None
     if numbers.size != len(symbols) or numbers.squeeze().ndim > 1:
         raise UserError(

@@ -46,7 +46,7 @@ class NN(Network):
     def paper_epochs(self) -> int:
         return 1500 if self.inputs == "linear" else 3500
 
-    def architecture(self) -> "StackedLogistic":
+    def architecture(self) -> StackedLogistic:
         from .stacked_logistic import StackedLogistic
 
         return StackedLogistic(
@@ -134,7 +134,7 @@ class DBN(NN):
     def paper_epochs(self) -> int:
         return 1200
 
-    def architecture(self) -> "StackedLogistic":
+    def architecture(self) -> StackedLogistic:
         return replace(
             super().architecture(), pretrain_epochs=self.pretrain_epochs, pretrain_rate=self.pretrain_rate
         )

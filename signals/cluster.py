@@ -39,7 +39,7 @@ class Cluster:
     def close(self) -> None:
         self._client.close()
 
-    def map(self, work: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> Generator[Any, None, None]:
+    def map(self, work: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> Generator[Any]:
         import dask
         from distributed import KilledWorker
 

@@ -95,7 +95,7 @@ class LaggedEstimator(LaggedModel):
             return None
         try:
             return self._fit(inputs, targets, rng)
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             pass
         try:
             self._fit(rng.standard_normal((full_rows, self.lags)), rng.standard_normal(full_rows), rng)

@@ -23,13 +23,13 @@ class Forecasts:
     horizon: int = 1
     fits: pd.DataFrame = field(default_factory=pd.DataFrame)
 
-    def through(self, row: int) -> "Forecasts":
+    def through(self, row: int) -> Forecasts:
         """Forecasts that are complete up to `row`. A strategy asks this of a table and of a live signal."""
         return self
 
-    def finish(self) -> "Forecasts":
+    def finish(self) -> Forecasts:
         return self
 
-    def head(self, rows: int) -> "Forecasts":
+    def head(self, rows: int) -> Forecasts:
         arrays = {name: value[:rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         return replace(self, **arrays)  # type: ignore[arg-type]

@@ -36,7 +36,7 @@ class LSTM(Network):
         check_positive("lookback", self.lookback)
         check_share("dropout", self.dropout)
 
-    def architecture(self) -> "StackedLSTM":
+    def architecture(self) -> StackedLSTM:
         from .stacked_lstm import StackedLSTM
 
         return StackedLSTM(

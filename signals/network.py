@@ -45,9 +45,9 @@ class Network(Batched):
     refit = 252
     cacheable = True
 
-    _fitted: "Fitted"
+    _fitted: Fitted
 
-    def architecture(self) -> "Architecture":
+    def architecture(self) -> Architecture:
         """The network and its training, which need torch."""
         raise NotImplementedError
 

@@ -38,8 +38,8 @@ class Store:
         self._complained = False
 
     def blocks(
-        self, asked: Sequence[tuple["Walk", list[range]]], workers: Workers
-    ) -> Generator[Block | Exception, None, None]:
+        self, asked: Sequence[tuple[Walk, list[range]]], workers: Workers
+    ) -> Generator[Block | Exception]:
         """The block for each walk and spans, read or computed. One that fails is replaced by its error."""
         wanted = [(walk, spans, self._files(walk, spans)) for walk, spans in asked]
         found = [self._read(*files) for _, _, files in wanted]
@@ -71,7 +71,7 @@ class Store:
                 if folder in self.journals or time.time() - folder.stat().st_mtime > JOURNAL_DAYS * 86_400:
                     shutil.rmtree(folder)
 
-    def _files(self, walk: "Walk", spans: list[range]) -> tuple[Path | None, Path | None]:
+    def _files(self, walk: Walk, spans: list[range]) -> tuple[Path | None, Path | None]:
         """Where a block belongs in the journal and in the cache."""
         if walk.fingerprint is None:
             return None, None

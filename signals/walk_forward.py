@@ -44,7 +44,7 @@ class WalkForward:
         self._spans = iter(schedule.spans())
         self._filling = self._fill(blocks)
 
-    def __enter__(self) -> "WalkForward":
+    def __enter__(self) -> WalkForward:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -70,7 +70,7 @@ class WalkForward:
                 )
         return self._forecasts
 
-    def _fill(self, blocks: Iterable[Block | Exception]) -> Generator[None, None, None]:
+    def _fill(self, blocks: Iterable[Block | Exception]) -> Generator[None]:
         with progress(f"Forecasting with {self.signal.label()}", len(self._allowed)) as advance:
             for block in blocks:
                 if isinstance(block, Exception):

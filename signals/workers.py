@@ -35,7 +35,7 @@ class Workers:
             self._cluster.close()
             self._cluster = None
 
-    def map(self, work: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> Generator[Any, None, None]:
+    def map(self, work: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> Generator[Any]:
         """`work(*task)` for each task, in order."""
         if self.address is not None and tasks:
             self._cluster = self._cluster or Cluster(self.address)
@@ -51,9 +51,7 @@ class Workers:
             self.jobs = -1  # all cores from now on, without timing the first tasks again
 
 
-def _on_cores(
-    work: Callable[..., Any], tasks: list[tuple[Any, ...]], jobs: int | None
-) -> Generator[Any, None, None]:
+def _on_cores(work: Callable[..., Any], tasks: list[tuple[Any, ...]], jobs: int | None) -> Generator[Any]:
     done = 0
     # One numerical thread here, as in each worker: sums split over threads round differently.
     with threadpool_limits(1):
@@ -72,6 +70,8 @@ def _on_cores(
 
         # After a plugin's error the other tasks are dropped on purpose.
         warnings.filterwarnings("ignore", r"(?s).*You could benefit from adjusting", module="joblib")
+        # loky takes a worker that has loaded torch for a leak, and replaces it. No task is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
         with parallel_config("loky", inner_max_num_threads=1):
             workers = Parallel(jobs or -1, return_as="generator", max_nbytes="100K")
         try:

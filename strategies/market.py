@@ -30,7 +30,7 @@ class Terms:
     def trade_bps(self) -> float:
         return self.commission_bps + self.slippage_bps
 
-    def without_costs(self) -> "Terms":
+    def without_costs(self) -> Terms:
         return replace(self, **dict.fromkeys(COSTS, 0.0))  # type: ignore[arg-type]
 
 

@@ -40,7 +40,7 @@ class Ranking:
             self._orders[highest, absolute] = (-keys if highest else keys).argsort(kind="stable")
         return self._orders[highest, absolute]
 
-    def without(self, column: int) -> "Ranking":
+    def without(self, column: int) -> Ranking:
         """The same forecasts with one symbol's hidden. It keeps the sorts made so far: rules skip NaN."""
         hidden = Ranking(self.values.copy())
         hidden.values[:, column] = np.nan

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from .sweep import Sweep
 
 SET_CANDIDATES = 200
 
-Found = TypeVar("Found")
 Records = list[dict[str, Any]]
 
 
@@ -159,7 +158,7 @@ class Comparison:
         yearly = [choice.values.get("risk_free", grid.base.risk_free) for choice in grid.tradings]
         return np.array(yearly)[grid.variants[:, 1]] / self.bars_per_year
 
-    def _unless_undefined(self, name: str, compute: Callable[[], Found]) -> Found | None:
+    def _unless_undefined[Found](self, name: str, compute: Callable[[], Found]) -> Found | None:
         try:
             return compute()
         except Undefined as reason:

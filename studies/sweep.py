@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from .trading import FIGURES, Desk, trade_batch
 # Work goes out in waves, so that memory does not grow with the size of the study.
 WAVE_CELLS = 8_000_000
 BATCH_VARIANTS = 200
-
-Item = TypeVar("Item")
 
 
 class Sweep:
@@ -132,7 +130,7 @@ class Sweep:
                 yield np.array(part), (model, forecasts, [tradings[each] for each in part], self.index)
 
 
-def _waves(items: Iterable[Item], cells: Callable[[Item], int]) -> Iterator[list[Item]]:
+def _waves[Item](items: Iterable[Item], cells: Callable[[Item], int]) -> Iterator[list[Item]]:
     wave, total = [], 0
     for item in items:
         wave.append(item)

@@ -146,7 +146,7 @@ def test_generators_depend_on_the_seed_the_symbol_and_the_date_alone():
 
 class Typed(Signal):
     days: int = 5
-    rate: "float | None" = None
+    rate: float | None = None
     layers: tuple[int, ...] = (4,)
     mode: Literal["last", "sum"] = "last"
     flag: bool = True
