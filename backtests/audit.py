@@ -1,6 +1,6 @@
 """Auditing a signal: does it see the future, and does it give the same answers twice?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,13 @@ from .settings import Settings
 
 @dataclass(frozen=True)
 class Report:
-    """`findings` has each check's fault, or None where it passed."""
+    """`findings` has each check's fault, or None where it passed. `skipped` says why others were not made."""
 
     signal: str
     findings: dict[str, str | None]
     seconds_per_fit: float | None = None
     seconds_per_bar: float | None = None
+    skipped: dict[str, str] = field(default_factory=dict)
 
     @property
     def passed(self) -> bool:
@@ -27,6 +28,7 @@ class Report:
         lines = [
             f"FAIL  {name}: {fault}" if fault else f"ok    {name}" for name, fault in self.findings.items()
         ]
+        lines += [f"skip  {name}: {reason}" for name, reason in self.skipped.items()]
         if self.seconds_per_fit is not None and self.seconds_per_bar is not None:
             lines.append(
                 f"Time: {self.seconds_per_fit * 1e3:,.3f} ms a fit, "
@@ -81,4 +83,8 @@ def audit(signal: Any, data: Any = None, **values: Any) -> Report:
         "It is not too good to be true": rehearsal.too_good(expected),
         "Late listings, gaps and constant prices": rehearsal.untidy(),
     }
-    return Report(name, findings, *rehearsal.timings())
+    skipped = {}
+    if unsent := rehearsal.workers.unsent:
+        del findings["Workers agree"]
+        skipped["Workers agree"] = f"it cannot be sent to a worker ({unsent}), so runs use one core."
+    return Report(name, findings, *rehearsal.timings(), skipped)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import UserError, unknown
+from ..core.limits import Count, Natural
 from ..core.parameters import Plugin
 from ..core.user_files import split_file_spec
 from ..core.values import Interval, convert
@@ -73,16 +74,9 @@ def _owner(key: str, specs: dict[str, Any], classes: dict[str, Any]) -> tuple[st
 def _checked(signal: Signal, settings: Settings) -> Signal:
     """Refuses reserved attributes that cannot work."""
     name = signal.label()
-    for attribute, kind, least in (
-        ("train", int, 1),
-        ("refit", Interval, 1),
-        ("horizon", int, 1),
-        ("min_history", int | None, 0),
-    ):
-        value = convert(f"The {attribute} of {name}", getattr(signal, attribute), kind)
-        if isinstance(value, int) and value < least:
-            raise UserError(f"The {attribute} of {name} must be at least {least}, not {value}.")
-        setattr(signal, attribute, value)
+    reserved = {"train": Count, "refit": Interval, "horizon": Count, "min_history": Natural | None}
+    for attribute, kind in reserved.items():
+        setattr(signal, attribute, convert(f"The {attribute} of {name}", getattr(signal, attribute), kind))
     if signal.kind not in ("score", "return"):
         raise UserError(f"The kind of {name} must be 'score' or 'return', not {signal.kind!r}.")
     if settings.horizon not in (None, signal.horizon):

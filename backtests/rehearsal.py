@@ -53,6 +53,7 @@ class Rehearsal:
         self.bars = self._rebuilt(lambda name, values: None)
         refits = np.arange(first, rows, BARS_PER_REFIT)
         self.schedule = Schedule(first, rows - 1, train, settings.window == "expanding", history, refits)
+        self.workers = Workers(2)
         self.stacked = signal.refits_per_stack(len(bars.symbols)) > 1
 
     def _rebuilt(self, change: Callable[[str, np.ndarray], None], rows: int | None = None) -> Bars:
@@ -71,15 +72,16 @@ class Rehearsal:
         )
 
     def on_workers(self) -> Forecasts:
-        return assemble(self.signal, self.bars, self.schedule, self._blocks(self.schedule.spans(), jobs=2))
+        blocks = self._blocks(self.schedule.spans(), self.workers)
+        return assemble(self.signal, self.bars, self.schedule, blocks)
 
     def backwards(self) -> Forecasts:
-        blocks = self._blocks(self.schedule.spans()[::-1], jobs=1)
+        blocks = self._blocks(self.schedule.spans()[::-1], Workers(1))
         return assemble(self.signal, self.bars, self.schedule, blocks[::-1])
 
-    def _blocks(self, spans: list[range], jobs: int) -> list[Block | Exception]:
+    def _blocks(self, spans: list[range], workers: Workers) -> list[Block | Exception]:
         tasks = [(self.signal, self.bars, self.schedule, [span]) for span in spans]
-        return list(Workers(jobs).map(attempt_refits, tasks))
+        return list(workers.map(attempt_refits, tasks))
 
     def altered(self, cut: int) -> Bars:
         """Every value after bar `cut` moves, and each return changes its sign and size."""

@@ -3,7 +3,6 @@
 import difflib
 import traceback
 from collections.abc import Iterable
-from pathlib import Path
 
 RESUME_HINT = "Finished refits are kept: add --resume to the same command to go on."
 
@@ -31,18 +30,8 @@ def blame(context: str, error: BaseException) -> Exception:
     """The error to raise for one that came out of a plugin, traced from the plugin's own frame."""
     if isinstance(error, UserError):
         return UserError(f"{context}: {error}")
-    ours = Path(__file__).parents[1]
-    callers = {
-        ours / "core" / "plugins.py",
-        ours / "core" / "user_files.py",
-        ours / "signals" / "refits.py",
-        ours / "strategies" / "trader.py",
-    }
-    frame = error.__traceback__
-    while frame is not None:
-        file = frame.tb_frame.f_code.co_filename
-        if Path(file) not in callers and not file.startswith("<frozen"):
-            break
+    frame = error.__traceback__ and error.__traceback__.tb_next  # the first is the one that caught it
+    while frame is not None and frame.tb_frame.f_code.co_filename.startswith("<frozen"):
         frame = frame.tb_next
     report = traceback.TracebackException(type(error), error, frame)
     for place, (running, line) in enumerate(traceback.walk_tb(frame)):

@@ -1,7 +1,9 @@
-"""Where nextbar keeps what it can fetch or compute again."""
+"""Where nextbar is installed, and where it keeps what it can fetch or compute again."""
 
 import os
 from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def cache_folder(purpose: str) -> Path:

@@ -1,13 +1,13 @@
 """The base of signals and rules: annotated fields are parameters."""
 
 import copy
-import inspect
 import re
-import sys
+from annotationlib import Format, ForwardRef, get_annotations
 from functools import cache
-from typing import Any, ClassVar, Self, cast, get_origin
+from typing import Any, Self, cast
 
 from .errors import UserError, unknown
+from .limits import check_limits, unwrapped
 from .values import convert
 
 _IMMUTABLE = frozenset({int, float, bool, str, type(None)})
@@ -18,9 +18,10 @@ class Plugin:
 
     def __init__(self, **values: Any) -> None:
         vars(self).update(self.converted(values))
-        for name in self.parameter_types():
+        for name, annotation in self.parameter_types().items():
             if not hasattr(self, name):
                 raise UserError(f"{self.label()} has no default for '{name}': give --set {name}=VALUE.")
+            check_limits(name, getattr(self, name), unwrapped(annotation)[1])
         self.validate()
 
     def validate(self) -> None:
@@ -70,23 +71,17 @@ class Plugin:
 
 @cache
 def _annotated_fields(plugin: type) -> dict[str, Any]:
-    fields = {}
+    """A name that only the type checker imports stays a forward reference, and takes any value."""
+    fields: dict[str, Any] = {}
     for owner in reversed(plugin.__mro__):
         if Plugin in owner.__bases__:  # the contract's own attributes are not parameters
             continue
-        for name, annotation in inspect.get_annotations(owner).items():
+        for name, annotation in get_annotations(owner, format=Format.FORWARDREF).items():
+            if name.startswith("_") or "ClassVar" in str(annotation):
+                continue
             if isinstance(annotation, str):
-                annotation = _evaluate(annotation, owner)
-            if not name.startswith("_") and ClassVar not in (annotation, get_origin(annotation)):
+                annotation = ForwardRef(annotation, owner=owner).evaluate(format=Format.FORWARDREF)
+            # A subclass that only gives a new default keeps the limits.
+            if name not in fields or unwrapped(fields[name])[0] != annotation:
                 fields[name] = annotation
     return fields
-
-
-def _evaluate(annotation: str, owner: type) -> Any:
-    """An annotation that `from __future__ import annotations` left as text."""
-    if "ClassVar" in annotation:
-        return ClassVar
-    try:
-        return eval(annotation, vars(sys.modules[owner.__module__]))
-    except NameError, KeyError:  # a name that only the type checker imports
-        return Any

@@ -26,13 +26,16 @@ class Source:
 
 @dataclass(frozen=True)
 class Catalog[P: Plugin]:
-    """The plugins of one kind. `built_in` maps names to `module:Class` inside `package`."""
+    """The plugins of one kind. `built_in` maps names to `module:Class` inside `package`.
+
+    `contract` names the package's other modules. Where it is given, users may drop files in beside them.
+    """
 
     base: type[P]
     method: str
     package: str
     built_in: Mapping[str, str]
-    drop_in: bool = False
+    contract: tuple[str, ...] = ()
 
     @property
     def noun(self) -> str:
@@ -77,7 +80,7 @@ class Catalog[P: Plugin]:
     def sources(self) -> dict[str, list[Source]]:
         """Every name, with each place that claims it."""
         found = {name: [Source("built in", partial(self._import, at))] for name, at in self.built_in.items()}
-        for file in self._dropped_files() if self.drop_in else []:
+        for file in self._dropped_files() if self.contract else []:
             source = Source(str(file), partial(self._from_file, file, ""))
             found.setdefault(file.stem.lower().replace("_", "-"), []).append(source)
         for point in entry_points(group=f"nextbar.{self.noun}s"):
@@ -85,20 +88,29 @@ class Catalog[P: Plugin]:
             found.setdefault(point.name.lower().replace("_", "-"), []).append(source)
         return found
 
+    def own_files(self) -> list[Path]:
+        """The package's source, sub-folders included, without the files that users dropped in."""
+        modules = {*self.contract, *(target.split(":")[0] for target in self.built_in.values())}
+        files = sorted(self._folder.rglob("*.py"))
+        return [file for file in files if file.parent != self._folder or file.stem in modules]
+
+    @property
+    def _folder(self) -> Path:
+        return Path(str(sys.modules[self.package].__file__)).resolve().parent
+
     def _dropped_files(self) -> list[Path]:
         """Users' files in the package's own folder, and in a folder of that name where they are working."""
-        folder = Path(str(sys.modules[self.package].__file__)).parent
-        folders = dict.fromkeys([folder.resolve(), Path(folder.name).resolve()])
-        files = [file for place in folders for file in sorted(place.glob("[!_.]*.py")) if file.is_file()]
-        sources = {file: file.read_bytes() for file in files}
+        ours = {file.name for file in self.own_files() if file.parent == self._folder}
+        files = []
+        for place in dict.fromkeys([self._folder, Path(self._folder.name).resolve()]):
+            found = {file.name for file in place.glob("[!.]*.py") if file.is_file()}
+            files += [place / name for name in sorted(found - ours if ours <= found else found)]
         # Shared code is told from a plugin without running it, so that a broken plugin spoils only itself.
-        ours = {name.decode() for text in sources.values() for name in re.findall(rb"\nfrom \.(\w+) ", text)}
-        ours |= {target.split(":")[0] for target in self.built_in.values()}
         return [
             file
-            for file, text in sources.items()
-            if not (file.parent == folder.resolve() and file.stem in ours)
-            and re.search(rb"class \w+\(", text)
+            for file in files
+            if not file.name.startswith("_")
+            and re.search(rb"class \w+\(", text := file.read_bytes())
             and re.search(rb"(from|import) nextbar|def " + self.method.encode(), text)
         ]
 

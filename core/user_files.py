@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 from .errors import UserError, blame
+from .folders import PACKAGE
 
 
 def split_file_spec(spec: str | Path) -> tuple[Path, str] | None:
@@ -32,7 +33,7 @@ def import_file(file: Path) -> ModuleType:
         raise UserError(f"There is no file {file}.")
     file = file.resolve()
     name = f"nextbar_plugin_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
-    if file.parent.parent == Path(__file__).resolve().parents[1] and file.with_name("__init__.py").exists():
+    if file.parent.parent == PACKAGE and file.with_name("__init__.py").exists():
         name = f"nextbar.{file.parent.name}.{name}"  # it may import like the built-ins beside it
     spec = importlib.util.spec_from_file_location(name, file)
     assert spec is not None

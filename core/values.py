@@ -4,37 +4,52 @@ import ast
 import math
 import numbers
 import re
-import types
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from .errors import UserError, unknown
+from .limits import Count, OutOfRange, check_limits, unwrapped
 
-Interval = int | Literal["weekly", "monthly", "never"]  # a number of bars, or a calendar period
+type Interval = Count | Literal["weekly", "monthly", "never"]  # a number of bars, or a calendar period
 
 _WORDS = {"true": True, "false": False, "none": None}
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 def convert(name: str, value: Any, annotation: Any) -> Any:
-    """`value` as the annotated type, or an error that names `name`."""
+    """`value` as the annotated type and within its limits, or an error that names `name`."""
     try:
-        return _convert(value, annotation)
+        return _convert(name, value, annotation)
+    except OutOfRange:
+        raise
     except TypeError, ValueError, OverflowError:
-        if get_origin(annotation) is Literal:
-            raise unknown(name, value, map(str, get_args(annotation))) from None
-        raise UserError(f"{name} must be {describe(annotation)}, not {value!r}.") from None
+        kinds = alternatives(annotation)
+        if len(kinds) == 1 and get_origin(kinds[0]) is Literal:
+            raise unknown(name, value, map(str, get_args(kinds[0]))) from None
+        raise UserError(f"{name} must be {_describe(annotation)}, not {value!r}.") from None
 
 
-def describe(annotation: Any) -> str:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Literal:
-        return " or ".join(map(str, arguments))
-    if origin in (Union, types.UnionType):
-        return " or ".join(describe(option) for option in arguments if option is not type(None))
-    if (origin or annotation) in (tuple, list):
-        return "a list such as [a,b]" + (f", each {describe(arguments[0])}" if arguments else "")
+def alternatives(annotation: Any) -> list[Any]:
+    """The plain types that an annotation allows, None and type variables aside."""
+    kind = unwrapped(annotation)[0]
+    if get_origin(kind) is Union:
+        return [each for option in get_args(kind) for each in alternatives(option)]
+    return [] if kind is type(None) or isinstance(kind, TypeVar) else [kind]
+
+
+def is_sequence(kind: Any) -> bool:
+    return (get_origin(kind) or kind) in (tuple, list)
+
+
+def _describe(annotation: Any) -> str:
     plain = {int: "a whole number", float: "a finite number", bool: "true or false", str: "text"}
-    return plain.get(annotation, str(annotation))
+    words: list[str] = []
+    for kind in alternatives(annotation):
+        arguments = get_args(kind)
+        if is_sequence(kind):
+            words.append("a list such as [a,b]" + (f", each {_describe(arguments[0])}" if arguments else ""))
+        else:
+            words += map(str, arguments) if get_origin(kind) is Literal else [plain.get(kind, str(kind))]
+    return " or ".join(words)
 
 
 def split_list(text: str) -> list[str]:
@@ -49,29 +64,51 @@ def split_list(text: str) -> list[str]:
     return [item.strip() for item in items if item.strip()]
 
 
-def _convert(value: Any, annotation: Any) -> Any:
+def split_call(text: str) -> tuple[str, dict[str, Any]]:
+    """The parts of `name(key=value, ...)`. Nothing is evaluated: a value is a literal or stays text."""
+    text = text.strip()
+    call = re.fullmatch(r"(.*?[\w.])\((.*)\)", text, re.DOTALL)
+    if call is None:
+        return text, {}
+    values = {}
+    for item in split_list(call[2]):
+        key, equals, value = map(str.strip, item.partition("="))
+        if not (equals and key.isidentifier()) or key in values:
+            raise UserError(f"In '{text}', give each parameter once, as name=value, not '{item}'.")
+        values[key] = _literal(value)
+    return call[1], values
+
+
+def _convert(name: str, value: Any, annotation: Any) -> Any:
+    kind, notes = unwrapped(annotation)
+    value = _as_kind(name, value, kind)
+    check_limits(name, value, notes)
+    return value
+
+
+def _as_kind(name: str, value: Any, annotation: Any) -> Any:
     origin, arguments = get_origin(annotation), get_args(annotation)
     word = value.strip().lower() if isinstance(value, str) else None
-    if origin in (Union, types.UnionType):
+    if origin is Union:
         if type(None) in arguments and (value is None or word == "none"):
             return None
-        for option in arguments:
+        failure = ValueError(value)
+        for option in filter(alternatives, arguments):
             try:
-                if option is not type(None):
-                    return _convert(value, option)
-            except TypeError, ValueError:
-                continue
-        raise ValueError(value)
+                return _convert(name, value, option)
+            except (TypeError, ValueError) as error:
+                failure = error if isinstance(error, OutOfRange) else failure
+        raise failure
     if origin is Literal:
         spellings = [str(choice).lower() for choice in arguments]
         return arguments[spellings.index(str(value).strip().lower())]
-    if (origin or annotation) in (tuple, list):
+    if is_sequence(annotation):
         if isinstance(value, str):
             value = split_list(re.sub(r"^[\[(](.*)[\])]$", r"\1", value.strip()))
         items = [value] if isinstance(value, numbers.Number) else list(value)
         repeated = len(arguments) < 2 or arguments[1] is Ellipsis
         kinds = [arguments[0] if arguments else Any] * len(items) if repeated else arguments
-        return (origin or annotation)(_convert(*pair) for pair in zip(items, kinds, strict=True))
+        return (origin or annotation)(_convert(name, *pair) for pair in zip(items, kinds, strict=True))
     if annotation is bool:
         if str(value).strip().lower() not in _FLAGS:
             raise ValueError(value)

@@ -41,7 +41,7 @@ def read_membership(source: Any, panel: Panel, date_format: str | None) -> np.nd
         rows = slice(panel.dates.searchsorted(start), panel.dates.searchsorted(end))
         if rows.start < rows.stop:
             column = position.get(symbol, position.get(_loosely(symbol)))
-            found[symbol] = found.get(symbol, False) or (column is not None and priced[rows, column].any())
+            found[symbol] = found.get(symbol) or bool(column is not None and priced[rows, column].any())
             if column is not None:
                 members[rows, column] = True
     if not any(found.values()):

@@ -7,21 +7,17 @@ from ..feeds.bars import Bars
 from .base import FitNotes, Signal
 from .cholesky import solve_in_place
 from .lags import latest_returns
-from .limits import check_range
-from .runs import MAX_LAGS, NO_VARIANCE, SINGULAR, run_moments, training_returns
+from .runs import NO_VARIANCE, SINGULAR, Lags, run_moments, training_returns
 
 
 class AR(Signal):
     """Least squares of the return on a constant and its previous values."""
 
-    lags: int = 1
+    lags: Lags = 1
 
     refit = 1
     kind = "return"
     cacheable = True
-
-    def validate(self) -> None:
-        check_range("lags", self.lags, 1, MAX_LAGS)
 
     def fit(self, past: Bars) -> FitNotes:
         self._constant, self._slopes = autoregress(training_returns(past, 2 * self.lags + 1), self.lags)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..core.compiled import kernel
+from ..core.limits import Count, Natural
 from ..feeds.bars import Bars
 from .base import Signal
-from .lags import latest_returns
-from .limits import check_range, check_window
+from .lags import check_window, latest_returns
 from .noise import normal_noise
 from .runs import padding
 
@@ -25,14 +25,13 @@ class Mean(Signal):
 class Momentum(Signal):
     """Expects the move of the last months to go on."""
 
-    days: int = 126
-    skip: int = 0
+    days: Count = 126
+    skip: Natural = 0
 
     cacheable = True
 
     def validate(self) -> None:
-        check_range("skip", self.skip, 0)
-        self.train = _window_for(self, self.days, self.skip)
+        self.train = max(type(self).train, self.days + self.skip)
 
     def predict(self, past: Bars) -> np.ndarray:
         return _move(past, self.days, self.skip)
@@ -41,12 +40,12 @@ class Momentum(Signal):
 class Reversal(Signal):
     """Expects the last few days' move to reverse."""
 
-    days: int = 5
+    days: Count = 5
 
     cacheable = True
 
     def validate(self) -> None:
-        self.train = _window_for(self, self.days)
+        self.train = max(type(self).train, self.days)
 
     def predict(self, past: Bars) -> np.ndarray:
         return -_move(past, self.days)
@@ -59,12 +58,6 @@ class Random(Signal):
 
     def predict(self, past: Bars) -> np.ndarray:
         return normal_noise(past.seeds(), 1)[:, 0]
-
-
-def _window_for(signal: Signal, days: int, skip: int = 0) -> int:
-    """The signal's default window, lengthened where the move needs that."""
-    check_range("days", days, 1)
-    return max(type(signal).train, days + skip)
 
 
 def _move(past: Bars, days: int, skip: int = 0) -> np.ndarray:

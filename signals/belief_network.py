@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
+from annotated_types import Gt
 
+from ..core.limits import Count, Positive, Share
 from ..feeds.bars import Bars
 from .base import Forecast
-from .lags import pack_latest
-from .limits import check_positive, check_share, check_window
-from .network import FLAT, Network
+from .lags import check_window, pack_latest
+from .network import FLAT, Layers, Network
 
 if TYPE_CHECKING:
     from .stacked_logistic import StackedLogistic
@@ -23,25 +24,17 @@ CLASSES = 4
 class NN(Network):
     """A 10-8-4 network on changes in open, high, low and close that classifies the next move (Chen)."""
 
-    hidden: tuple[int, ...] = (8,)
+    hidden: Layers = (8,)
     learning_rate: float = 0.5
     batch_size: int = 100
-    epochs: int | None = None  # the paper's number for this network and these inputs
-    momentum: float = 0.5
+    epochs: Count | None = None  # the paper's number for this network and these inputs
+    momentum: Share = 0.5
     inputs: Literal["linear", "log"] = "linear"
-    threshold: float = 0.005  # between a small move and a large one
+    threshold: Annotated[Share, Gt(0)] = 0.005  # between a small move and a large one
     next_open: bool = False
 
     kind = "return"
     default_data = "sp500"
-
-    def validate(self) -> None:
-        super().validate()
-        if self.epochs is not None:
-            check_positive("epochs", self.epochs)
-        check_positive("threshold", self.threshold)
-        check_share("threshold", self.threshold)
-        check_share("momentum", self.momentum)
 
     def paper_epochs(self) -> int:
         return 1500 if self.inputs == "linear" else 3500
@@ -123,13 +116,8 @@ class NN(Network):
 class DBN(NN):
     """A deep belief network: `nn` with its hidden layers pre-trained by contrastive divergence (Chen)."""
 
-    pretrain_epochs: int = 10
-    pretrain_rate: float = 0.05
-
-    def validate(self) -> None:
-        super().validate()
-        check_positive("pretrain_epochs", self.pretrain_epochs)
-        check_positive("pretrain_rate", self.pretrain_rate)
+    pretrain_epochs: Count = 10
+    pretrain_rate: Positive = 0.05
 
     def paper_epochs(self) -> int:
         return 1200

@@ -8,11 +8,10 @@ import numpy as np
 
 from ..core.compiled import kernel
 from ..core.errors import UserError
-from ..core.values import Interval
+from ..core.values import Interval, split_call
 from ..feeds.bars import Bars
 from .answers import per_symbol
 from .base import FitNotes, Forecast, Signal
-from .calls import split_call
 from .catalog import SIGNALS
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import UserError
+from ..core.limits import Count, Positive
 from ..feeds.bars import Bars
 from .base import FitNotes, Forecast
 from .estimator_lookup import create_estimator
 from .lagged_model import FEWEST_ROWS, FLAT, LaggedModel
-from .limits import check_positive, check_range
 
 # The parts of scikit-learn that are known to answer each row without regard to the others in the call.
 ROW_BY_ROW = (
@@ -47,7 +47,6 @@ class LaggedEstimator(LaggedModel):
     def validate(self) -> None:
         from sklearn.base import is_classifier
 
-        super().validate()
         self._template = template = self.build()
         self.kind = "score" if is_classifier(template) else "return"
         methods = ("predict_proba", "decision_function") if self.kind == "score" else ()
@@ -141,19 +140,16 @@ class GBM(LaggedEstimator):
     """Gradient-boosted trees on lagged returns, pooled over the universe."""
 
     pooled: bool = True
-    trees: int = 100
-    depth: int = 3
-    learning_rate: float = 0.05
-    leaf: int = 20
+    trees: Count = 100
+    depth: Count = 3
+    learning_rate: Positive = 0.05
+    leaf: Count = 20
 
     cacheable = True
 
     def build(self) -> Any:
         from sklearn.ensemble import HistGradientBoostingRegressor
 
-        for name in ("trees", "depth", "leaf"):
-            check_range(name, getattr(self, name), 1)
-        check_positive("learning_rate", self.learning_rate)
         return HistGradientBoostingRegressor(
             max_iter=self.trees,
             max_depth=self.depth,

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.errors import UserError, unknown
 from ..core.user_files import import_file, split_file_spec
-from .calls import split_call
+from ..core.values import split_call
 
 USUAL_PARTS = ("linear_model", "tree", "svm", "neighbors", "ensemble")  # importing them all takes seconds
 

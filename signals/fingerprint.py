@@ -11,16 +11,16 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+from ..core.folders import PACKAGE
 from .base import Signal
 from .catalog import SIGNALS
 
-PACKAGE = Path(__file__).parents[1]
 LIBRARIES = ("numpy", "numba", "pandas", "scipy", "scikit-learn", "torch")
 
 
 def built_in_name(signal_class: type) -> str | None:
     """The catalog's name for this very class. A subclass in a user's file has none."""
-    target = f"{signal_class.__module__.removeprefix(f'{__package__}.')}:{signal_class.__name__}"
+    target = f"{signal_class.__module__.removeprefix(f'{SIGNALS.package}.')}:{signal_class.__name__}"
     names = [name for name, at in SIGNALS.built_in.items() if at == target]
     return names[0] if names and _is_ours(signal_class) else None
 
@@ -54,9 +54,14 @@ def digest(*parts: Any) -> str:
 
 @cache
 def own_code() -> str:
+    return _contents(_own_files())
+
+
+@cache
+def _own_files() -> list[Path]:
     """All of nextbar's code that a forecast passes through."""
-    files = [*sorted(PACKAGE.glob("signals/*.py")), PACKAGE / "feeds/bars.py", PACKAGE / "feeds/schedule.py"]
-    return _contents(files)
+    shared = [*sorted(PACKAGE.glob("core/*.py")), PACKAGE / "feeds/bars.py", PACKAGE / "feeds/schedule.py"]
+    return [*SIGNALS.own_files(), *shared]
 
 
 class _StatePickler(pickle.Pickler):
@@ -75,7 +80,10 @@ class _StatePickler(pickle.Pickler):
 
 
 def _is_ours(owner: type) -> bool:
-    return owner.__module__.partition(".")[0] in ("nextbar", *sys.stdlib_module_names - {"__main__"})
+    """Or Python's. A file that a user dropped into the package is not ours, however it was imported."""
+    if owner.__module__.startswith("nextbar."):
+        return Path(str(sys.modules[owner.__module__].__file__)).resolve() in _own_files()
+    return owner.__module__.partition(".")[0] in sys.stdlib_module_names - {"__main__"}
 
 
 def _source_files(owner: type) -> list[Path]:
@@ -85,7 +93,7 @@ def _source_files(owner: type) -> list[Path]:
     files = [Path(str(sys.modules[owner.__module__].__file__))]
     for file in files:
         files += [found for found in dict.fromkeys(_imported(file, files[0].parent)) if found not in files]
-    loaded_afresh = owner.__module__.startswith("nextbar_plugin_")
+    loaded_afresh = "nextbar_plugin_" in owner.__module__
     if not loaded_afresh and max(file.stat().st_mtime for file in files) > psutil.Process().create_time() + 1:
         raise OSError("the files may have changed since they were imported")
     return files
@@ -94,16 +102,17 @@ def _source_files(owner: type) -> list[Path]:
 def _imported(file: Path, folder: Path) -> Iterator[Path]:
     for node in ast.walk(ast.parse(file.read_bytes())):
         if isinstance(node, ast.Import | ast.ImportFrom):
-            module = getattr(node, "module", None)
-            for name in [module] if module else [alias.name for alias in node.names]:
-                top = name.partition(".")[0]
+            for alias in node.names:
+                name = f"{getattr(node, 'module', None) or ''}.{alias.name}".lstrip(".")
+                top = name.removeprefix("nextbar.signals.").partition(".")[0]
                 if top != "nextbar":
                     yield from folder.glob(f"{top}.py")
                     yield from sorted(folder.glob(f"{top}/**/*.py"))
 
 
 def _contents(files: Iterable[Path]) -> str:
-    return digest(*(file.read_bytes() for file in files))
+    """Whatever their line ends, since a clone on Windows is the same code."""
+    return digest(*(file.read_bytes().replace(b"\r\n", b"\n") for file in files))
 
 
 @cache

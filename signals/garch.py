@@ -1,12 +1,14 @@
 """ARMA(1,1) with GJR-GARCH(1,1) errors: the benchmark in Hansson's thesis on LSTM networks."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from annotated_types import Ge, Le
 from scipy.special import ndtr, stdtr
 
 from ..core.errors import UserError
+from ..core.limits import Count
 from ..feeds.bars import Bars
 from .base import FitNotes, Forecast, Signal
 from .garch_kernels import (
@@ -24,7 +26,6 @@ from .garch_kernels import (
     run_on,
     unfold,
 )
-from .limits import check_range
 from .runs import training_returns
 
 FEWEST_RETURNS = 30
@@ -32,6 +33,8 @@ FLAT = 1e-10  # residuals this small are rounding
 BACKCAST_WEIGHTS = 0.94 ** np.arange(75)
 LARGEST_ROOT = 0.99
 VARIANCE_STARTS = ((0.05, 0.97), (0.15, 0.5), (0.01, 0.995))  # the weight of a shock, and the persistence
+
+type Root = Annotated[float, Ge(-LARGEST_ROOT), Le(LARGEST_ROOT)]
 
 
 @dataclass(frozen=True)
@@ -51,17 +54,12 @@ class GARCH(Signal):
     ma: Literal[0, 1] = 1
     asymmetric: bool = True
     errors: Literal["normal", "t"] = "normal"
-    starts: tuple[float, ...] = (0.6, -0.6, 0.98, -0.98)  # AR terms, each with the MA term that cancels it
-    steps: int = 200
+    starts: tuple[Root, ...] = (0.6, -0.6, 0.98, -0.98)  # AR terms, each with the MA term that cancels it
+    steps: Annotated[Count, Le(100_000)] = 200
 
     train = 1000
     kind = "return"
     cacheable = True
-
-    def validate(self) -> None:
-        check_range("steps", self.steps, 1, 100_000)
-        for root in self.starts:
-            check_range("starts", root, -LARGEST_ROOT, LARGEST_ROOT)
 
     def fit(self, past: Bars) -> FitNotes:
         returns = training_returns(past, FEWEST_RETURNS)

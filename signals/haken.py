@@ -1,35 +1,38 @@
 """Haken's synergetic network, as in Golovachev, "Forecasting the U.S. Stock Market via Levenberg-Marquardt
 and Haken Artificial Neural Networks Using ICA&PCA Pre-Processing Techniques"."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from annotated_types import Ge, Le
 
 from ..core.compiled import kernel
 from ..core.errors import UserError
+from ..core.limits import Count, NotNegative, check_limits
 from ..feeds.bars import Bars
 from .base import FitNotes, Signal
 from .ica import independent_components, random_start
 from .lags import latest_returns
-from .limits import check_range
 from .noise import normal_noise
 from .pca import check_components, principal_components
-from .runs import training_returns
+from .runs import Lags, training_returns
 
 SETTLED = 1e-9
 MAX_STEPS = 100_000
+
+type Rate = Annotated[float, Ge(0.001), Le(1000)]
 
 
 class Haken(Signal):
     """Recalls the prototype that the latest returns resemble most. A subclass's `fit` sets the library."""
 
-    lags: int = 10
-    components: int = 5
+    lags: Lags = 10
+    components: Count = 5
     readout: Literal["last", "sum"] = "last"
-    noise: float = 0.001
-    attention: float | tuple[float, ...] = 1.0  # lambda: one for all prototypes, or one for each
+    noise: Annotated[NotNegative, Le(1)] = 0.001
+    attention: Rate | tuple[Rate, ...] = 1.0  # lambda: one for all prototypes, or one for each
     B: float = 1.0
-    C: float = 1.0
+    C: Rate = 1.0
 
     refit = 1
     cacheable = True
@@ -39,13 +42,9 @@ class Haken(Signal):
 
     def validate(self) -> None:
         check_components(self.lags, self.components)
-        check_range("noise", self.noise, 0, 1)
         if np.size(self.attention) not in (1, self.components):
             raise UserError(f"attention must be one number, or one for each of {self.components} components.")
-        for attention in np.ravel(self.attention):
-            check_range("attention", attention, 0.001, 1000)
-        check_range("C", self.C, 0.001, 1000)
-        check_range("B / C", self.B / self.C, 0.01, 100)  # further apart, the dynamics hardly move
+        check_limits("B / C", self.B / self.C, [Ge(0.01), Le(100)])  # further apart, the dynamics hardly move
 
     def predict(self, past: Bars) -> np.ndarray:
         returns = latest_returns(past, self.lags)

@@ -54,6 +54,11 @@ def latest_returns(past: Bars, count: int) -> np.ndarray:
     return pack_latest(returns, returns, count)
 
 
+def check_window(past: Bars, needed: int) -> None:
+    if len(past) < needed:
+        raise UserError(f"it needs a window of {needed} returns and has {len(past)}. Raise --train.")
+
+
 @kernel()
 def pack_latest(values: np.ndarray, present: np.ndarray, count: int) -> np.ndarray:
     """Each column's last `count` values where `present` is not NaN, as a row that starts with any padding."""

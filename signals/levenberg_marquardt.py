@@ -1,20 +1,21 @@
 """The Levenberg-Marquardt network of Golovachev, "Forecasting the U.S. Stock Market via Levenberg-Marquardt
 and Haken Artificial Neural Networks Using ICA&PCA Pre-Processing Techniques"."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from annotated_types import Le
 
 from ..core.errors import UserError
+from ..core.limits import Count
 from ..feeds.bars import Bars
 from .base import FitNotes, Signal
 from .ica import independent_components, random_start
 from .lags import latest_returns
-from .limits import check_range
 from .marquardt import outputs, train_all, weight_count
 from .noise import normal_noise
 from .pca import check_components, principal_components
-from .runs import project_runs, training_returns
+from .runs import Lags, project_runs, training_returns
 
 MAX_WEIGHTS = 500  # a step costs their cube
 START_SPREAD = 0.5  # of the first weights: on standardised inputs the units start unsaturated
@@ -25,10 +26,10 @@ class LM(Signal):
     """A small neural network on pre-processed returns, trained by Levenberg-Marquardt (Golovachev)."""
 
     preprocess: Literal["ica", "pca", "none"] = "ica"
-    lags: int = 10
-    components: int = 5
-    hidden: int = 2
-    steps: int = 50
+    lags: Lags = 10
+    components: Count = 5
+    hidden: Count = 2
+    steps: Annotated[Count, Le(10_000)] = 50
 
     refit = 1
     kind = "return"
@@ -36,8 +37,6 @@ class LM(Signal):
 
     def validate(self) -> None:
         check_components(self.lags, self.components if self.preprocess == "ica" else 1)
-        check_range("hidden", self.hidden, 1, 100)
-        check_range("steps", self.steps, 1, 10_000)
         if (count := self._weight_count()) > MAX_WEIGHTS:
             raise UserError(
                 f"The network has {count} weights and the limit is {MAX_WEIGHTS}. Lower hidden or lags."

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..core.limits import Count, Share
 from ..feeds.bars import Bars
 from .base import Forecast
 from .lags import latest_returns
-from .limits import check_positive, check_share
-from .network import FLAT, Network
+from .network import FLAT, Layers, Network
 
 if TYPE_CHECKING:
     from .stacked_lstm import StackedLSTM
@@ -17,24 +17,18 @@ if TYPE_CHECKING:
 class LSTM(Network):
     """An LSTM of 4 units that forecasts the next return (Hansson)."""
 
-    hidden: tuple[int, ...] = (4,)
+    hidden: Layers = (4,)
     learning_rate: float = 0.003
     batch_size: int = 128
-    epochs: int = 40
-    lookback: int = 1
-    dropout: float = 0.0  # after each of the last two layers
+    epochs: Count = 40
+    lookback: Count = 1
+    dropout: Share = 0.0  # after each of the last two layers
 
     kind = "return"
 
     @property
     def classifies(self) -> bool:
         return self.kind == "score"
-
-    def validate(self) -> None:
-        super().validate()
-        check_positive("epochs", self.epochs)
-        check_positive("lookback", self.lookback)
-        check_share("dropout", self.dropout)
 
     def architecture(self) -> StackedLSTM:
         from .stacked_lstm import StackedLSTM
@@ -75,8 +69,8 @@ class LSTM(Network):
 class LSTMDeep(LSTM):
     """LSTM layers of 4, 50 and 100 units with dropout that forecast the next return (Hansson)."""
 
-    hidden: tuple[int, ...] = (4, 50, 100)
-    dropout: float = 0.5
+    hidden: Layers = (4, 50, 100)
+    dropout: Share = 0.5
 
 
 class LSTMSoftmax(LSTM):

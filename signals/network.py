@@ -4,21 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from types import ModuleType
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
+from annotated_types import Le, Len
 
 from ..core.errors import UserError
+from ..core.limits import Count, Positive
 from ..feeds.bars import Bars
 from .base import FitNotes
 from .batched import Batched
-from .limits import check_positive
 
 if TYPE_CHECKING:
     from .stacked_training import Architecture, Fitted
 
-MAX_LAYERS = 8
-MAX_UNITS = 1024
+type Layers = Annotated[tuple[Annotated[Count, Le(1024)], ...], Len(1, 8)]  # the units in each
+
 MIN_EXAMPLES = 10
 FLAT = 1e-12  # a return this small is rounding, not a move
 MODELS_PER_BLOCK = {"cpu": 32, "cuda": 512}
@@ -36,9 +37,9 @@ class Examples:
 class Network(Batched):
     """One network per symbol, all trained together as a stack."""
 
-    hidden: tuple[int, ...]
-    learning_rate: float
-    batch_size: int
+    hidden: Layers
+    learning_rate: Positive
+    batch_size: Count
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
     train = 1000
@@ -54,15 +55,6 @@ class Network(Batched):
     def prepare(self, past: Bars) -> list[tuple[np.ndarray, np.ndarray]]:
         """Fits the scalers, and gives each symbol's inputs and targets; no rows if there is no move."""
         raise NotImplementedError
-
-    def validate(self) -> None:
-        if not 1 <= len(self.hidden) <= MAX_LAYERS or not all(1 <= n <= MAX_UNITS for n in self.hidden):
-            raise UserError(
-                f"hidden must list 1 to {MAX_LAYERS} layers of 1 to {MAX_UNITS} units, such as [8,4], "
-                f"not {list(self.hidden)}."
-            )
-        check_positive("learning_rate", self.learning_rate)
-        check_positive("batch_size", self.batch_size)
 
     def refits_per_stack(self, symbols: int) -> int:
         # A run that names cuda may be planned on a machine without a card, for workers that have one.

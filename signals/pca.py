@@ -6,8 +6,7 @@ import numpy as np
 
 from ..core.errors import UserError
 from .eigen import largest_eigenpairs
-from .limits import check_range
-from .runs import MAX_LAGS, NO_VARIANCE, SINGULAR, run_moments
+from .runs import NO_VARIANCE, SINGULAR, run_moments
 
 
 class Principal(NamedTuple):
@@ -23,7 +22,6 @@ class Principal(NamedTuple):
 
 
 def check_components(lags: int, components: int) -> None:
-    check_range("lags", lags, 1, MAX_LAGS)
     if not 1 <= components <= lags:
         raise UserError(f"components must be from 1 to lags ({lags}), not {components}.")
 

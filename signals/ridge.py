@@ -2,24 +2,20 @@
 
 import numpy as np
 
+from ..core.limits import NotNegative
 from ..feeds.bars import Bars
 from .autoregression import regress_last
 from .base import FitNotes, Forecast
 from .lagged_model import FEWEST_ROWS, FLAT, LaggedModel
-from .limits import check_range
 
 
 class Ridge(LaggedModel):
     """Ridge regression on lagged returns."""
 
-    alpha: float = 100.0
+    alpha: NotNegative = 100.0
 
     kind = "return"
     cacheable = True
-
-    def validate(self) -> None:
-        super().validate()
-        check_range("alpha", self.alpha, 0)
 
     def fit(self, past: Bars) -> FitNotes:
         rows = self.training_rows(past)

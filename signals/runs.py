@@ -1,13 +1,16 @@
 """Runs of consecutive returns: the vectors that the autoregression, PCA and ICA are fitted on."""
 
+from typing import Annotated
+
 import numpy as np
+from annotated_types import Ge, Le
 
 from ..core.compiled import kernel
 from ..feeds.bars import Bars
-from .lags import latest_returns
-from .limits import check_window
+from .lags import check_window, latest_returns
 
-MAX_LAGS = 100
+type Lags = Annotated[int, Ge(1), Le(100)]
+
 NO_VARIANCE = 1e-24  # returns that differ only by rounding vary less than this
 SINGULAR = 1e-12  # a variance below this share of another is rounding
 SUMS = {"reassoc", "contract"}  # the fast-math flags that let sums vectorise and still respect NaN

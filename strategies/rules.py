@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.compiled import kernel
-from ..core.errors import UserError
+from ..core.limits import Count, Natural
 from ..core.parameters import Plugin
 from ..core.plugins import Catalog
 from ..feeds.bars import Bars
@@ -81,15 +81,11 @@ class LongShort(LongFlat):
 class Top(TableRule):
     """1/k in each of the k highest forecasts."""
 
-    k: int = 1
+    k: Count = 1
     rank: Literal["signed", "absolute"] = "signed"
-    hold_band: int = 0
+    hold_band: Natural = 0
 
     ends: ClassVar[tuple[bool, ...]] = (True,)  # whether the long side, then the short, takes the highest
-
-    def validate(self) -> None:
-        if self.k < 1 or self.hold_band < 0:
-            raise UserError("--k must be at least 1, and --hold-band at least 0.")
 
     def table(self, ranking: Ranking, held: np.ndarray) -> np.ndarray:
         weights, sides = np.zeros(ranking.values.shape), len(self.ends)

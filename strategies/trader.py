@@ -27,7 +27,7 @@ class Trader:
 
     def __post_init__(self) -> None:
         self.rule = self.rule.fresh()
-        self._built_in = type(self.rule).__module__ == TableRule.__module__
+        self._by_table = type(self.rule).weights is TableRule.weights
         self._resized = self.sizing.active
 
     @property
@@ -40,7 +40,7 @@ class Trader:
         if not self.rebalances[row]:
             return
         bar = self.schedule.first + row
-        if self._built_in:
+        if self._by_table:
             assert isinstance(self.rule, TableRule)
             targets[row] = self.rule.table(Ranking(forecasts.value[row : row + 1]), held)
         else:

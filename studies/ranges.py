@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any, get_args, get_origin
+from typing import Any
 
 import numpy as np
 
 from ..core.errors import UserError
-from ..core.values import split_list
+from ..core.values import alternatives, is_sequence, split_list
 
 MOST_VARIANTS = 1_000_000
 _NUMBER = r"([-+]?(?:\d+(?:\.\d+)?|\.\d+))"
@@ -27,7 +27,8 @@ def options(name: str, given: Any, annotation: Any = None) -> list[Any]:
     elif isinstance(given, list | tuple | range) or (isinstance(given, np.ndarray) and given.ndim == 1):
         items = given.tolist() if isinstance(given, np.ndarray) else given
         nested = any(isinstance(item, list | tuple) for item in items)
-        if not nested and (_is_tuple(annotation) or (annotation is Any and isinstance(given, tuple))):
+        one_value = any(map(is_sequence, alternatives(annotation)))
+        if not nested and (one_value or (annotation is Any and isinstance(given, tuple))):
             return [given]
     else:
         return [given]
@@ -53,10 +54,6 @@ def _expanded(name: str, item: Any) -> list[Any]:
         raise too_many(count)
     kind = float if "." in "".join(match.groups("")) else int
     return [kind(first + place * step) for place in range(count)]
-
-
-def _is_tuple(annotation: Any) -> bool:
-    return any((get_origin(each) or each) in (tuple, list) for each in (annotation, *get_args(annotation)))
 
 
 def too_many(size: int) -> UserError:

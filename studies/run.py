@@ -6,7 +6,6 @@ from typing import Any
 
 from ..backtests.config import read_config
 from ..core.console import note
-from ..core.errors import UserError
 from ..core.formats import counted
 from ..core.values import Interval, convert
 from .comparison import Comparison
@@ -34,7 +33,8 @@ def study(
     """
     given = {"signal": signal, "data": data, "variants": variants, "select_every": select_every, **settings}
     values, recorded_hash = read_config(config, given)
-    variants, every = values.pop("variants", None), _interval(values.pop("select_every", None))
+    variants = values.pop("variants", None)
+    every = convert("--select-every", values.pop("select_every", None), Interval | None)
     grid = build_grid(values, variants)
     base = grid.base
     if base.out is not None:
@@ -52,10 +52,3 @@ def study(
         result.save(base.out)
     store.finish()
     return result
-
-
-def _interval(given: Any) -> Interval | None:
-    every = convert("--select-every", given, Interval | None)
-    if isinstance(every, int) and every < 1:
-        raise UserError(f"--select-every must be at least 1, not {every}.")
-    return every

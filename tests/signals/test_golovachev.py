@@ -88,12 +88,12 @@ def test_workers_give_the_same_forecasts():
 @pytest.mark.parametrize(
     ("name", "values", "message"),
     [
-        ("ar", {"lags": 0}, "lags must be from 1 to 100"),
-        ("ar", {"lags": 10**30}, "lags must be from 1 to 100"),
+        ("ar", {"lags": 0}, "lags must be at least 1 and at most 100"),
+        ("ar", {"lags": 10**30}, "lags must be at least 1 and at most 100"),
         ("haken-pca", {"components": 11}, r"components must be from 1 to lags \(10\)"),
         ("haken-ica", {"components": 0}, "components must be"),
         ("haken-pca", {"noise": -1}, "noise must be"),
-        ("haken-pca", {"attention": 0}, "attention must be from"),
+        ("haken-pca", {"attention": 0}, "attention must be at least"),
         ("haken-pca", {"attention": [1, 2]}, "one for each of 5"),
         ("haken-pca", {"B": -1}, "B / C must be"),
         ("haken-pca", {"C": 0}, "C must be"),

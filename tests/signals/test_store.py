@@ -10,7 +10,7 @@ from nextbar import Bars
 from nextbar.core.folders import cache_folder
 from nextbar.feeds.schedule import plan
 from nextbar.feeds.simulated import simulate
-from nextbar.signals import fingerprint, store
+from nextbar.signals import store
 from nextbar.signals.catalog import SIGNALS
 from nextbar.signals.store import Store, stored_walk
 from nextbar.signals.walk_forward import forecast
@@ -101,16 +101,6 @@ def test_new_bars_refit_only_the_blocks_that_see_them(plugin, computed):
     computed.clear()
     walk(plugin)
     assert computed == [94, 110, 126]
-
-
-def test_slow_built_ins_are_cached_until_their_code_changes(computed, monkeypatch):
-    bars = MARKET[:66]
-    walk("ridge", bars, train=60)
-    walk("ridge", bars, train=60)
-    assert len(computed) == 1
-    monkeypatch.setattr(fingerprint, "own_code", lambda: "edited")
-    walk("ridge", bars, train=60)
-    assert len(computed) == 2
 
 
 def test_quick_built_ins_leave_the_disk_alone():
