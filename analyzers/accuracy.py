@@ -65,6 +65,13 @@ def diebold_mariano(
     return mean_test(bar_totals((realized - rival) ** 2 - (realized - forecasts) ** 2), horizon)
 
 
+def hit_rate(forecasts: np.ndarray, realized: np.ndarray) -> float | None:
+    """The share of forecasts with the sign of the return that they forecast, zeros left out."""
+    agreement = np.sign(forecasts) * np.sign(realized)
+    hits, misses = int(np.count_nonzero(agreement > 0)), int(np.count_nonzero(agreement < 0))
+    return hits / (hits + misses) if hits + misses else None
+
+
 def always_up_rate(forecasts: np.ndarray, realized: np.ndarray) -> float:
     """The hit rate of always saying "up", on the forecasts that the hit rate counts."""
     return float(np.mean(realized[_directed(forecasts, realized)] > 0))

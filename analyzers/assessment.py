@@ -61,7 +61,8 @@ class Assessment:
 
 
 def assess(outcome: Outcome) -> Assessment:
-    found, reruns, seed = Findings(), Scenarios(outcome), outcome.settings.get("seed", 0)
+    found, seed = Findings(), outcome.settings.get("seed", 0)
+    reruns = Scenarios(outcome.ledger, outcome.equal_weights)
     band = _test_luck(outcome, reruns, found, seed)
     excess = outcome.ledger.returns - outcome.terms.risk_free / outcome.bars_per_year
     with found.measuring("sharpe_low", "sharpe_high") as values:
@@ -82,7 +83,7 @@ def assess(outcome: Outcome) -> Assessment:
         for name, ledger in (ledgers | {"one_bar_late": reruns.one_bar_late}).items()
     }
     sweep = {bps: growth - 1 for bps, growth in reruns.sweep().items() if np.isfinite(growth)}
-    scores = score_forecasts(outcome)
+    scores = score_forecasts(outcome.forecasts, outcome.realized, outcome.market.bars, outcome.dataset.bars)
     leak = _forecast_leak(outcome) or implausible_profit(reruns.active)
     conclusion = conclude(outcome, found, scenarios, leak)
     return Assessment(found, scores, scenarios, sweep, band, leak, conclusion)

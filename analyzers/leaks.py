@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .ranks import QUANTILES, percentiles, rank_scores, row_means
+from ..signals.percentiles import percentiles
+from .ranks import QUANTILES, rank_scores, row_means
 from .significance import MIN_BARS, NOISE
 
 PLAUSIBLE = 0.2  # for one bar's return, over all symbols; good models reach about 0.05

@@ -1,6 +1,6 @@
 """Everything about a finished run, for the statistics and the reports."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,9 +9,12 @@ import pandas as pd
 
 from ..feeds.dataset import Dataset
 from ..signals.forecasts import Forecasts
-from ..strategies.ledger import Ledger, run_ledger
+from ..signals.targets import realized_returns
+from ..strategies.ledger import Ledger
 from ..strategies.market import Market, Terms
-from .performance import Figures, activity, hit_rate, order_counts, performance, realized_returns
+from .accuracy import hit_rate
+from .performance import Figures, activity, order_counts, performance
+from .scenarios import equal_weight_account
 
 
 @dataclass
@@ -96,9 +99,3 @@ class Outcome:
         rows = self.market.dates.get_indexer(flagged["date"])
         columns = pd.Index(self.market.symbols).get_indexer(flagged["symbol"])
         return flagged.assign(earned=self.ledger.profits()[rows, columns])
-
-
-def equal_weight_account(market: Market, terms: Terms) -> Ledger:
-    """The universe in equal weights on every bar, with the same fills and costs, in fractional shares."""
-    liquid = replace(terms, whole_shares=False, max_volume_share=None)
-    return run_ledger(market, liquid, market.equal_weights)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ..core.imports import import_deferring
-from ..feeds.bars import Bars
 from ..strategies.accounting import SETTLED, SKIPPED
 from ..strategies.ledger import Ledger
 
@@ -79,22 +78,6 @@ def order_counts(ledger: Ledger) -> dict[str, int]:
     status = ledger.fills["status"]
     skipped, settled = int((status == SKIPPED).sum()), int((status == SETTLED).sum())
     return {"trades": len(status) - skipped - settled, "skipped_orders": skipped, "settlements": settled}
-
-
-def realized_returns(bars: Bars, horizon: int = 1) -> np.ndarray:
-    """The log return from each close over that symbol's next `horizon` bars; NaN where `bars` ends first."""
-    realized = np.full(bars.close.shape[::-1], np.nan)
-    for ahead, close in zip(realized, np.ascontiguousarray(bars.close.T)):
-        rows = np.flatnonzero(~np.isnan(close))
-        ahead[rows[:-horizon]] = np.log(close[rows[horizon:]] / close[rows[:-horizon]])
-    return np.ascontiguousarray(realized.T)
-
-
-def hit_rate(forecasts: np.ndarray, realized: np.ndarray) -> float | None:
-    """The share of forecasts with the sign of the return that they forecast, zeros left out."""
-    agreement = np.sign(forecasts) * np.sign(realized)
-    hits, misses = int(np.count_nonzero(agreement > 0)), int(np.count_nonzero(agreement < 0))
-    return hits / (hits + misses) if hits + misses else None
 
 
 def defined(figures: dict[str, float]) -> Figures:

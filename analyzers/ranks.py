@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..signals.percentiles import percentiles
 from .significance import NOTHING_TO_SCORE, Undefined
 
 QUANTILES = 5
@@ -23,23 +24,6 @@ class RankQuality(NamedTuple):
     rows: np.ndarray
     ic: np.ndarray
     quantile_returns: np.ndarray
-
-
-def percentiles(values: np.ndarray) -> np.ndarray:
-    """Each value's place in its row, between 0 and 1 and a half on average. Ties share their mean place."""
-    missing = np.isnan(values)
-    filled = np.where(missing, np.inf, values)  # sorting is several times as fast without NaN
-    order = np.argsort(filled, axis=1)
-    ordered = np.take_along_axis(filled, order, axis=1)
-    opens_run = np.ones(values.shape, dtype=bool)
-    opens_run[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    starts = np.flatnonzero(opens_run)
-    lengths = np.diff(starts, append=values.size)
-    places = np.empty(values.shape)
-    middles = np.repeat(starts % values.shape[1] + lengths / 2, lengths)
-    np.put_along_axis(places, order, middles.reshape(values.shape), axis=1)
-    places[missing] = np.nan
-    return places / np.maximum((~missing).sum(axis=1, keepdims=True), 1)
 
 
 def rank_scores(places: np.ndarray) -> np.ndarray:

@@ -7,12 +7,19 @@ from functools import cached_property
 import numpy as np
 
 from ..strategies.ledger import Ledger, run_ledger
+from ..strategies.market import Market, Terms
 from .luck import active_returns
-from .outcome import Outcome, equal_weight_account
+from .performance import activity
 from .significance import NOISE, Undefined
 
 SWEEP_BPS = (0.0, 5.0, 10.0, 25.0)
 MAX_BPS = 2000.0
+
+
+def equal_weight_account(market: Market, terms: Terms) -> Ledger:
+    """The universe in equal weights on every bar, with the same fills and costs, in fractional shares."""
+    liquid = replace(terms, whole_shares=False, max_volume_share=None)
+    return run_ledger(market, liquid, market.equal_weights)
 
 
 def active_of(account: Ledger, equal_weights: Ledger) -> np.ndarray:
@@ -22,42 +29,41 @@ def active_of(account: Ledger, equal_weights: Ledger) -> np.ndarray:
 
 
 class Scenarios:
-    def __init__(self, outcome: Outcome) -> None:
-        self.outcome = outcome
-        terms = outcome.terms
+    def __init__(self, ledger: Ledger, equal_weights: Ledger) -> None:
+        self.ledger, self.equal_weights, terms = ledger, equal_weights, ledger.terms
         self.cost_bps = terms.trade_bps
         self._free = terms.without_costs()
-        self._growths = {self.cost_bps: outcome.ledger.equity[-1] / terms.cash}
+        self._growths = {self.cost_bps: ledger.equity[-1] / terms.cash}
 
     @cached_property
     def before_costs(self) -> Ledger:
-        return run_ledger(self.outcome.market, self._free, self.outcome.targets)
+        return run_ledger(self.ledger.market, self._free, self.ledger.targets)
 
     @cached_property
     def one_bar_late(self) -> Ledger:
-        targets = self.outcome.targets
+        targets = self.ledger.targets
         delayed = np.concatenate([np.full_like(targets[:1], np.nan), targets[:-1]])
-        return run_ledger(self.outcome.market, self.outcome.terms, delayed)
+        return run_ledger(self.ledger.market, self.ledger.terms, delayed)
 
     @cached_property
     def active(self) -> np.ndarray:
-        return active_of(self.before_costs, equal_weight_account(self.outcome.market, self._free))
+        return active_of(self.before_costs, equal_weight_account(self.ledger.market, self._free))
 
     @cached_property
     def benchmark_growth(self) -> float:
         """What 1 became in equal weights, after their costs, held at the strategy's mean net exposure."""
-        exposure = self.outcome.metrics["strategy"]["net_exposure"] or 0.0
-        cash = self.outcome.ledger.cash_returns
-        returns = cash + exposure * (self.outcome.equal_weights.returns - cash)
+        exposure = activity(self.ledger)["net_exposure"] or 0.0
+        cash = self.ledger.cash_returns
+        returns = cash + exposure * (self.equal_weights.returns - cash)
         return float(np.prod(np.maximum(1 + returns, 0)))
 
     def growth_at(self, bps: float) -> float:
         """What 1 becomes with commission and slippage of `bps` in all, in this run's proportion."""
         if bps not in self._growths:
-            outcome = self.outcome
-            commission = bps * (outcome.terms.commission_bps / self.cost_bps if self.cost_bps else 1)
-            terms = replace(outcome.terms, commission_bps=commission, slippage_bps=max(bps - commission, 0.0))
-            self._growths[bps] = run_ledger(outcome.market, terms, outcome.targets).equity[-1] / terms.cash
+            ledger = self.ledger
+            commission = bps * (ledger.terms.commission_bps / self.cost_bps if self.cost_bps else 1)
+            terms = replace(ledger.terms, commission_bps=commission, slippage_bps=max(bps - commission, 0.0))
+            self._growths[bps] = run_ledger(ledger.market, terms, ledger.targets).equity[-1] / terms.cash
         return float(self._growths[bps])
 
     def sweep(self) -> dict[float, float]:

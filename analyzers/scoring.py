@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..feeds.bars import Bars
+from ..signals.forecasts import Forecasts
+from ..signals.targets import realized_returns
 from . import accuracy
 from .findings import Findings
-from .outcome import Outcome
-from .performance import realized_returns
 from .ranks import RankQuality, ranking
 from .significance import MIN_BARS, NOTHING_TO_SCORE, Undefined, bar_totals, mean_test
 
@@ -35,9 +36,10 @@ class Scores:
         return summary
 
 
-def score_forecasts(outcome: Outcome) -> Scores:
-    scores, forecasts = Scores(), outcome.forecasts
-    pair, horizon, found = (forecasts.value, outcome.realized), forecasts.horizon, scores.findings
+def score_forecasts(forecasts: Forecasts, realized: np.ndarray, period: Bars, history: Bars) -> Scores:
+    """`realized` has the targets on the rows of `period`. `history` also has the bars before them."""
+    scores = Scores()
+    pair, horizon, found = (forecasts.value, realized), forecasts.horizon, scores.findings
     with found.measuring("always_up_rate") as values:
         values.append(accuracy.always_up_rate(*pair))
     with found.measuring("binomial_p_value") as values:
@@ -51,27 +53,25 @@ def score_forecasts(outcome: Outcome) -> Scores:
         if scores.ranking is None:
             raise Undefined(found.reasons["rank_ic"])
         values.append(mean_test(scores.ranking.ic, horizon).p_value)
-    _score_errors(outcome, found)
-    _score_classes(outcome, scores)
+    _score_errors(forecasts, realized, found)
+    _score_classes(forecasts, realized, scores)
     if forecasts.volatility is not None:
-        _score_volatility(outcome, forecasts.volatility, found)
+        _score_volatility(forecasts.volatility, period, history, found)
     return scores
 
 
-def _score_errors(outcome: Outcome, found: Findings) -> None:
+def _score_errors(forecasts: Forecasts, realized: np.ndarray, found: Findings) -> None:
     sums, test = ("squared_residuals", "squared_residuals_zero", "r2"), ("diebold_mariano", "r2_p_value")
-    forecasts = outcome.forecasts
     if forecasts.kind != "return":
         found.leave_undefined("the forecasts are scores, not returns", *sums, *test)
         return
     with found.measuring(*sums) as values:
-        values += accuracy.squared_errors(forecasts.value, outcome.realized)
+        values += accuracy.squared_errors(forecasts.value, realized)
     with found.measuring(*test) as values:
-        values += accuracy.diebold_mariano(forecasts.value, outcome.realized, forecasts.horizon)
+        values += accuracy.diebold_mariano(forecasts.value, realized, forecasts.horizon)
 
 
-def _score_classes(outcome: Outcome, scores: Scores) -> None:
-    forecasts = outcome.forecasts
+def _score_classes(forecasts: Forecasts, realized: np.ndarray, scores: Scores) -> None:
     if forecasts.classes is not None:
         probabilities, edges = forecasts.classes, forecasts.class_edges
     elif forecasts.prob_up is not None:
@@ -79,16 +79,15 @@ def _score_classes(outcome: Outcome, scores: Scores) -> None:
     else:
         return
     with scores.findings.measuring("accuracy", "commonest_class_share") as values:
-        scores.confusion = accuracy.confusion(probabilities, edges, outcome.realized)
+        scores.confusion = accuracy.confusion(probabilities, edges, realized)
         values += scores.confusion.accuracy(), scores.confusion.commonest_share()
 
 
-def _score_volatility(outcome: Outcome, volatility: np.ndarray, found: Findings) -> None:
+def _score_volatility(volatility: np.ndarray, period: Bars, history: Bars, found: Findings) -> None:
     """Against the mean squared return of the last year's bars, on the bars where both exist."""
-    bars, market = outcome.dataset.bars, outcome.market
-    rows = bars.dates.searchsorted(market.dates[0]) + np.arange(len(market))
-    trailing = pd.DataFrame(bars.returns**2).rolling(VARIANCE_WINDOW, min_periods=MIN_BARS).mean()
-    realized = realized_returns(market.bars)
+    rows = history.dates.searchsorted(period.dates[0]) + np.arange(len(period))
+    trailing = pd.DataFrame(history.returns**2).rolling(VARIANCE_WINDOW, min_periods=MIN_BARS).mean()
+    realized = realized_returns(period)
     ours, naive = (accuracy.qlike(v, realized) for v in (volatility**2, trailing.to_numpy()[rows]))
     saved = naive - ours
     known = ~np.isnan(saved)

@@ -3,9 +3,9 @@
 import json
 import os
 import re
-import shutil
 import uuid
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ..core.errors import UserError
+from ..core.folders import replacing
 
 MOST_CSV_ROWS = 1_000_000
 SUMMARY = "summary.json"
@@ -56,30 +57,28 @@ def write_folder(
     """Writes summary.json, a CSV or Parquet file for each table, and the texts. Replaces an earlier run."""
     folder = Path(folder).expanduser()
     earlier = check_folder(folder, (*tables, *(Path(name).stem for name in texts)))
-    staging = (folder if folder.is_dir() else folder.parent) / f".nextbar-{uuid.uuid4().hex}"
+    names: list[str] = []
     try:
-        staging.mkdir(parents=True)
-        names = [
-            write_table(table() if callable(table) else table, staging / name).name
-            for name, table in tables.items()
-        ]
-        for name, text in texts.items():
-            (staging / name).write_text(text, encoding="utf-8")
-        names += [*texts, SUMMARY]
-        (staging / SUMMARY).write_text(
-            json_text({**summary, "written_by": "nextbar", "files": names}), encoding="utf-8"
-        )
-        if not folder.is_dir():
-            staging.rename(folder)
-            return folder
-        for name in names:
-            (staging / name).replace(folder / name)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as drafts:  # none takes its place until all are written
+            place = folder if folder.is_dir() else drafts.enter_context(replacing(folder))
+            place.mkdir(exist_ok=True)
+
+            def draft(name: str) -> Path:
+                names.append(name)
+                return drafts.enter_context(replacing(place / name))
+
+            for stem, table in tables.items():
+                table = table() if callable(table) else table
+                write_table(table, draft(stem + (".parquet" if len(table) > MOST_CSV_ROWS else ".csv")))
+            for name, text in texts.items():
+                draft(name).write_text(text, encoding="utf-8")
+            listed = {**summary, "written_by": "nextbar", "files": [*names, SUMMARY]}
+            draft(SUMMARY).write_text(json_text(listed), encoding="utf-8")
         for name in set(earlier) - set(names):
             (folder / name).unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"Cannot write to {folder}: {error}") from error
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
     return folder
 
 
@@ -87,13 +86,13 @@ def json_text(summary: Mapping[str, Any]) -> str:
     return json.dumps(summary, indent=2, allow_nan=False) + "\n"
 
 
-def write_table(table: pd.DataFrame, stem: Path) -> Path:
-    if len(table) > MOST_CSV_ROWS:
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    if path.suffix == ".parquet":
         # Compression and statistics take two thirds of the time, and gain nothing on these floats.
         labels = ["date", "symbol", "status"]
         options = {"compression": dict.fromkeys(labels, "snappy"), "write_statistics": ["date"]}
-        table.to_parquet(stem.with_suffix(".parquet"), index=False, use_dictionary=labels, **options)
-        return stem.with_suffix(".parquet")
+        table.to_parquet(path, index=False, use_dictionary=labels, **options)
+        return
     columns = {_as_text(str(name)): _csv_column(column) for name, column in table.items()}
     texts = [
         text
@@ -102,11 +101,10 @@ def write_table(table: pd.DataFrame, stem: Path) -> Path:
         for text in column.dictionary.to_pylist()
     ]
     quoting = "needed" if any(re.search(r'[",;\t\r\n]', text) for text in texts) else "none"
-    with stem.with_suffix(".csv").open("wb") as file:
+    with path.open("wb") as file:
         file.write(pd.DataFrame(columns=list(columns)).to_csv(index=False, lineterminator="\n").encode())
         options = pyarrow.csv.WriteOptions(include_header=False, quoting_style=quoting, batch_size=16_384)
         pyarrow.csv.write_csv(pa.table(columns), file, options)
-    return stem.with_suffix(".csv")
 
 
 def _csv_column(column: pd.Series) -> pa.Array:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..analyzers.leaks import find_leak
-from ..analyzers.performance import realized_returns
 from ..core.errors import PluginError, UserError
 from ..feeds.bars import Bars
 from ..feeds.load import load_data
@@ -17,6 +16,7 @@ from ..feeds.simulated import simulate
 from ..signals.base import EXTRAS, Signal
 from ..signals.forecasts import Forecasts
 from ..signals.refits import Block, attempt_refits
+from ..signals.targets import realized_returns
 from ..signals.walk_forward import assemble, forecast
 from ..signals.workers import Workers
 from .plugins import create_plugins

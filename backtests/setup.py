@@ -16,6 +16,8 @@ from ..feeds.given_forecasts import read_forecasts
 from ..feeds.load import load_data
 from ..feeds.schedule import Schedule, due_bars, period, plan, seasoned, tradable
 from ..signals.base import Signal
+from ..signals.cluster import Cluster
+from ..signals.fingerprint import own_code
 from ..signals.forecasts import Forecasts
 from ..signals.store import Store
 from ..signals.workers import Workers
@@ -61,7 +63,8 @@ class Setup:
         return Store(cache=not self.settings.no_cache, resume=self.settings.resume)
 
     def workers(self) -> Workers:
-        return Workers(self.settings.jobs, self.settings.cluster)
+        address = self.settings.cluster
+        return Workers(self.settings.jobs, Cluster(address, own_code) if address else None)
 
     def market(self) -> Market:
         return Market(self.bars, self.schedule.first, self.schedule.last, str(self.settings.fill))

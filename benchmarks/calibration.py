@@ -11,12 +11,9 @@ import numpy as np
 import pandas as pd
 
 from nextbar.analyzers.luck import luck_p_values
-from nextbar.analyzers.outcome import Outcome
-from nextbar.analyzers.scenarios import Scenarios
+from nextbar.analyzers.scenarios import Scenarios, equal_weight_account
 from nextbar.core.console import progress
-from nextbar.feeds.dataset import Dataset
 from nextbar.feeds.simulated import simulate
-from nextbar.signals.forecasts import Forecasts
 from nextbar.strategies.ledger import Ledger
 from nextbar.strategies.market import Market, Terms
 from nextbar.strategies.rules import Bottom, BottomTop, LongFlat, LongShort, Ranking, Top, TopBottom
@@ -64,7 +61,7 @@ def trade(bars, market, ranking, rule):
     """The scenarios of a run, from which a backtest takes its active returns."""
     targets = rule.table(ranking, np.zeros(len(bars.symbols)))
     ledger = Ledger(market, Terms(), targets)
-    return Scenarios(Outcome(Dataset(bars, "simulated"), Forecasts(ranking.values), ledger, YEAR))
+    return Scenarios(ledger, equal_weight_account(ledger.market, ledger.terms))
 
 
 def null_p_values(seed, years):

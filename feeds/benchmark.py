@@ -14,7 +14,8 @@ from .checks import describe_flags
 from .columns import Hints
 from .joins import is_timed, price_at_closes, require_same_zoning
 from .load import load_with
-from .sources import NAMED_SETS, source_name
+from .named_sets import NAMED_SETS
+from .sources import source_name
 
 _LABELS = {"SP500": "S&P 500", "^GSPC": "S&P 500"}
 

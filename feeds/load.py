@@ -17,9 +17,10 @@ from .dates import Stamps
 from .features import add_features
 from .layouts import Reading
 from .membership import read_membership
+from .named_sets import named_set
 from .panel import Panel, align, is_intraday
 from .simulated import simulate
-from .sources import named_set, read_source, source_name
+from .sources import read_source, source_name
 
 MAX_FILE_NOTES = 6
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -17,51 +17,12 @@ from .columns import Hints
 from .files import is_table_file, read_table, stem_of
 from .frames import frame_table
 from .layouts import Reading, read_prices
+from .named_sets import NAMED_SETS, NamedSet, named_set
 from .yahoo import fetch, split_tickers
-
-
-@dataclass(frozen=True)
-class NamedSet:
-    """Prices from a file inside an installed package, or else from Yahoo."""
-
-    about: str
-    file: str = ""
-    tickers: str = ""
-    first_day: str = "1900"
-    benchmark: str | None = None
-
-
-NAMED_SETS = {
-    "sample": NamedSet(
-        "20 large US stocks: adjusted closes from skfolio, which offers them for tests and examples only.",
-        file="skfolio/datasets/data/sp500_dataset.csv.gz",
-        first_day="2005",
-        benchmark="sample-index",
-    ),
-    "sample-index": NamedSet(
-        "The S&P 500 index from skfolio, without dividends.",
-        file="skfolio/datasets/data/sp500_index.csv.gz",
-        first_day="2005",
-    ),
-    "sp500": NamedSet("The S&P 500 index from arch, without dividends.", file="arch/data/sp500/sp500.csv.gz"),
-    "golovachev30": NamedSet(
-        "The 30 US stocks of Golovachev's paper.",
-        tickers="AAPL,ABT,BAC,COP,CSCO,CVX,GE,GOOGL,GS,HPQ,IBM,INTC,JNJ,JPM,KO,MCD,MRK,MSFT,ORCL,PEP,PFE,PG,PM,"
-        "QCOM,SLB,T,VZ,WFC,WMT,XOM",
-        first_day="2000",
-        benchmark="yahoo:^GSPC",
-    ),
-    "omx30": NamedSet("The OMX Stockholm 30 index.", tickers="^OMX", first_day="2000"),
-    "bovespa": NamedSet("The Ibovespa index.", tickers="^BVSP", first_day="2000"),
-}
 
 
 def source_name(source: Any) -> str:
     return str(source) if isinstance(source, str | Path) else type(source).__name__
-
-
-def named_set(source: Any) -> NamedSet | None:
-    return NAMED_SETS.get(source) if isinstance(source, str) else None
 
 
 def read_source(

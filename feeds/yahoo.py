@@ -1,6 +1,5 @@
 """Daily prices from Yahoo, kept on disk. Only a complete and plausible reply is kept."""
 
-import os
 import re
 import time
 from pathlib import Path
@@ -11,7 +10,7 @@ import pandas as pd
 
 from ..core.console import note, progress
 from ..core.errors import UserError
-from ..core.folders import cache_folder
+from ..core.folders import cache_folder, replacing
 from ..core.formats import counted, listing
 
 PAUSES = (2, 10, 30)  # seconds to wait after each rate limit
@@ -104,10 +103,9 @@ def _finished(history: pd.DataFrame, metadata: Any) -> pd.DataFrame:
 
 
 def _save(history: pd.DataFrame, file: Path) -> None:
-    draft = file.with_suffix(f".{os.getpid()}.part")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        history.to_parquet(draft)
-        draft.replace(file)
+        with replacing(file) as draft:
+            history.to_parquet(draft)
     except OSError as error:
         raise UserError(f"Cannot write {file}: {error}. Set NEXTBAR_CACHE to another folder.") from None

@@ -4,8 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.limits import Count
 from ..feeds.bars import Bars
 from .base import EXTRAS, Forecast, Signal
+from .lags import Lagged, check_window, latest_returns
+
+FEWEST_ROWS = 10
+FLAT = 1e-10  # returns that vary less than this are constant
 
 
 class Batched(Signal):
@@ -29,3 +34,18 @@ class Batched(Signal):
         answer = self.answer_bars(self.bar_inputs(past)[None])
         arrays = {name: getattr(answer, name) for name in ("value", *EXTRAS)}
         return replace(answer, **{name: rows[0] for name, rows in arrays.items() if rows is not None})
+
+
+class LaggedModel(Batched):
+    """Learns the coming return from the last few."""
+
+    lags: Count = 10
+    horizon: Count = 1
+    pooled: bool = False
+
+    def training_rows(self, past: Bars) -> Lagged:
+        check_window(past, self.lags + self.horizon - 1 + FEWEST_ROWS)
+        return self.lagged(past, self.lags)
+
+    def bar_inputs(self, past: Bars) -> np.ndarray:
+        return latest_returns(past, self.lags)

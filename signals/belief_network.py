@@ -12,6 +12,7 @@ from ..feeds.bars import Bars
 from .base import Forecast
 from .lags import check_window, pack_latest
 from .network import FLAT, Layers, Network
+from .targets import returns_ahead
 
 if TYPE_CHECKING:
     from .stacked_logistic import StackedLogistic
@@ -58,7 +59,7 @@ class NN(Network):
         opening, _, _, close = prices
         known = len(past) - self.horizon  # the bars whose target is complete
         changes = self._changes(prices[:, :, :known], opening[:, DAYS + 1 : known + 1])
-        returns = np.log(close[:, DAYS + self.horizon :] / close[:, DAYS:known])
+        returns = returns_ahead(close[:, DAYS:], self.horizon)
         valid = np.isfinite(changes).all(axis=2) & np.isfinite(returns)
         self._edges = np.log1p([-self.threshold, 0, self.threshold])
         self._factors = np.ones((len(close), INPUTS))

@@ -54,7 +54,7 @@ SIGNALS = Catalog(
         "reversal": "baselines:Reversal",
         "random": "baselines:Random",
         "sklearn": "estimator:Sklearn",
-        "ridge": "ridge:Ridge",
+        "ridge": "autoregression:Ridge",
         "gbm": "estimator:GBM",
         "ensemble": "ensemble:Ensemble",
     },

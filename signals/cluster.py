@@ -5,50 +5,52 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
+from functools import cached_property
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
+lazy import cloudpickle
+lazy import dask
+lazy from distributed import Client, KilledWorker
 
 from ..core.console import note
 from ..core.errors import RESUME_HINT, UserError
-from .fingerprint import own_code
 
 CONNECT_SECONDS = 10
 SHARED_BYTES = 50_000  # a larger array goes to the cluster once, however many tasks use it
 
 
 class Cluster:
-    """A connection to the scheduler at `address`."""
+    """A connection to the scheduler at `address`. `version()` must give the same on each worker as here."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, version: Callable[[], str]) -> None:
+        self.address, self._version = address, (version, version())
+
+    @cached_property
+    def _client(self) -> Any:
+        if find_spec("distributed") is None:
+            raise UserError("--cluster needs Dask. Install it with: pip install dask distributed")
         try:
-            from distributed import Client
-        except ImportError:
-            raise UserError("--cluster needs Dask. Install it with: pip install dask distributed") from None
-        try:
-            self.address, self._client = (
-                address,
-                Client(address, timeout=CONNECT_SECONDS, set_as_default=False),
-            )
+            client = Client(self.address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise UserError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
-        if not self._client.nthreads():
-            note(f"Waiting for a worker to join {address}.")
+            raise UserError(f"Cannot reach a Dask scheduler at {self.address}: {error}") from None
+        if not client.nthreads():
+            note(f"Waiting for a worker to join {self.address}.")
+        return client
 
     def close(self) -> None:
-        self._client.close()
+        if client := vars(self).pop("_client", None):
+            client.close()
 
     def map(self, work: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> Generator[Any]:
-        import dask
-        from distributed import KilledWorker
-
+        shared = _SharedArrays(self._client)
         futures: deque[Any] = deque()
         try:
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-                shared = _SharedArrays(self._client)
                 contents, arrays = zip(*(shared.pack((work, task)) for task in tasks))
-                futures += self._client.map(_run_packed, contents, arrays, code=own_code(), pure=False)
+                futures += self._client.map(_run_packed, contents, arrays, version=self._version, pure=False)
             while futures:
                 yield futures.popleft().result()
         except KilledWorker as error:
@@ -72,8 +74,6 @@ class _SharedArrays:
         self._sent: dict[int, tuple[np.ndarray, Any]] = {}
 
     def pack(self, task: Any) -> tuple[bytes, list[Any]]:
-        import cloudpickle
-
         used: list[Any] = []
         sent, client = self._sent, self.client
 
@@ -91,8 +91,8 @@ class _SharedArrays:
         return content.getvalue(), used
 
 
-def _run_packed(content: bytes, arrays: list[np.ndarray], code: str) -> Any:
-    if code != own_code():
+def _run_packed(content: bytes, arrays: list[np.ndarray], version: tuple[Callable[[], str], str]) -> Any:
+    if version[0]() != version[1]:
         raise UserError("A worker has another version of nextbar. Install the same one, and restart it.")
 
     class Unpacker(pickle.Unpickler):

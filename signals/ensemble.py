@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from itertools import batched
 from typing import Any, Self
 
 import numpy as np
 
-from ..core.compiled import kernel
 from ..core.errors import UserError
 from ..core.values import Interval, split_call
 from ..feeds.bars import Bars
 from .answers import per_symbol
 from .base import FitNotes, Forecast, Signal
 from .catalog import SIGNALS
+from .percentiles import percentiles
 
 
 class Ensemble(Signal):
@@ -74,30 +75,12 @@ def mean_ranks(answers: np.ndarray, live: np.ndarray) -> np.ndarray:
 
     That keeps a row's order and signs. Ties share a rank, and only `live`, finite values take part.
     """
-    answers = np.where(live & np.isfinite(answers), answers, np.inf)
-    return _vote(answers, answers.argsort(axis=1))
-
-
-@kernel()
-def _vote(answers: np.ndarray, order: np.ndarray) -> np.ndarray:
-    total, votes = np.zeros(answers.shape[1]), np.zeros(answers.shape[1])
-    for row in range(len(answers)):
-        ranked = zero = 0  # like the other places, zero's is doubled
-        for value in answers[row]:
-            ranked += value < np.inf
-            zero += int(value < 0) + int(value <= 0)
-        start = stop = 0
-        for place in range(ranked):
-            column = order[row, place]
-            start = place if place == stop else start
-            while stop < ranked and answers[row, order[row, stop]] == answers[row, column]:
-                stop += 1
-            total[column] += (start + stop - zero) / 2 / ranked
-            votes[column] += 1
-    for column in range(len(total)):
-        # Rounding keeps a tie a tie, and a split vote at exactly 0.
-        total[column] = np.rint(total[column] / votes[column] * 1e12) / 1e12
-    return total
+    voting = live & np.isfinite(answers)
+    answers = np.where(voting, answers, np.nan)
+    with np.errstate(invalid="ignore"):
+        zero = ((answers < 0).sum(axis=1) + (answers <= 0).sum(axis=1)) / 2 / voting.sum(axis=1)
+        votes = (percentiles(answers) - zero[:, None]).sum(axis=0, where=voting) / voting.sum(axis=0)
+    return votes.round(12)  # keeps a tie a tie, and a split vote at exactly 0
 
 
 def _create(member: Any) -> Signal:
@@ -115,8 +98,8 @@ def _fit_copies(copies: Sequence[Signal], pasts: Sequence[Bars]) -> list[FitNote
     size = first.refits_per_stack(len(pasts[0].symbols))
     if size == 1:
         return [_naming(first, model.fit, past) for model, past in zip(copies, pasts)]
-    stacks = [slice(start, start + size) for start in range(0, len(pasts), size)]
-    return [notes for at in stacks for notes in _naming(first, first.fit_stack, copies[at], pasts[at])]
+    stacks = zip(batched(copies, size), batched(pasts, size))
+    return [notes for stack in stacks for notes in _naming(first, first.fit_stack, *stack)]
 
 
 def _any_flagged(notes: Sequence[FitNotes], flag: str, past: Bars) -> np.ndarray:

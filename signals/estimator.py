@@ -10,8 +10,8 @@ from ..core.errors import UserError
 from ..core.limits import Count, Positive
 from ..feeds.bars import Bars
 from .base import FitNotes, Forecast
+from .batched import FEWEST_ROWS, FLAT, LaggedModel
 from .estimator_lookup import create_estimator
-from .lagged_model import FEWEST_ROWS, FLAT, LaggedModel
 
 # The parts of scikit-learn that are known to answer each row without regard to the others in the call.
 ROW_BY_ROW = (

@@ -26,7 +26,7 @@ from .garch_kernels import (
     run_on,
     unfold,
 )
-from .runs import training_returns
+from .lags import training_returns
 
 FEWEST_RETURNS = 30
 FLAT = 1e-10  # residuals this small are rounding

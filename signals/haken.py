@@ -12,10 +12,10 @@ from ..core.limits import Count, NotNegative, check_limits
 from ..feeds.bars import Bars
 from .base import FitNotes, Signal
 from .ica import independent_components, random_start
-from .lags import latest_returns
+from .lags import latest_returns, training_returns
 from .noise import normal_noise
 from .pca import check_components, principal_components
-from .runs import Lags, training_returns
+from .runs import Lags
 
 SETTLED = 1e-9
 MAX_STEPS = 100_000

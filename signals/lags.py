@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..core.compiled import kernel
 from ..core.errors import UserError
 from ..feeds.bars import Bars
+from .targets import returns_ahead
 
 
 @dataclass(frozen=True)
@@ -40,18 +41,25 @@ def lagged(past: Bars, lags: int, horizon: int = 1) -> Lagged:
             f"{lags} lags and a horizon of {horizon} do not fit in a window of {len(past)} returns. "
             "Lags must be at least 1; for more of them, raise --train."
         )
-    runs = sliding_window_view(latest_returns(past, len(past)), lags + horizon, axis=1)
-    valid = ~np.isnan(runs[:, :, 0])
+    inputs = sliding_window_view(latest_returns(past, len(past))[:, :-horizon], lags, axis=1)
+    valid = ~np.isnan(inputs[:, :, 0])
     member = past.universe.astype(float)
     member.flags.writeable = False  # the type that the kernel is already compiled for
-    in_universe = valid & (pack_latest(member, past.returns, len(past))[:, lags - 1 : -horizon] == 1)
-    return Lagged(runs[:, :, :lags], runs[:, :, lags:].sum(axis=2), valid, in_universe)
+    member = pack_latest(member, past.returns, len(past))[:, lags - 1 : -horizon]
+    closes = pack_latest(past.close, past.returns, len(past))[:, lags - 1 :]
+    return Lagged(inputs, returns_ahead(closes, horizon), valid, valid & (member == 1))
 
 
 def latest_returns(past: Bars, count: int) -> np.ndarray:
     """Each symbol's last `count` returns, gaps skipped: (symbols, count), oldest first, padded with NaN."""
     returns = past.returns
     return pack_latest(returns, returns, count)
+
+
+def training_returns(past: Bars, needed: int) -> np.ndarray:
+    """The window's returns, a row for each symbol with its gaps moved to the front as NaN."""
+    check_window(past, needed)
+    return latest_returns(past, len(past))
 
 
 def check_window(past: Bars, needed: int) -> None:

@@ -11,11 +11,11 @@ from ..core.limits import Count
 from ..feeds.bars import Bars
 from .base import FitNotes, Signal
 from .ica import independent_components, random_start
-from .lags import latest_returns
+from .lags import latest_returns, training_returns
 from .marquardt import outputs, train_all, weight_count
 from .noise import normal_noise
 from .pca import check_components, principal_components
-from .runs import Lags, project_runs, training_returns
+from .runs import Lags, project_runs
 
 MAX_WEIGHTS = 500  # a step costs their cube
 START_SPREAD = 0.5  # of the first weights: on standardised inputs the units start unsaturated

@@ -1,7 +1,6 @@
 """What the neural network signals share. This module imports without torch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING, Annotated, Literal, Self
@@ -23,15 +22,6 @@ type Layers = Annotated[tuple[Annotated[Count, Le(1024)], ...], Len(1, 8)]  # th
 MIN_EXAMPLES = 10
 FLAT = 1e-12  # a return this small is rounding, not a move
 MODELS_PER_BLOCK = {"cpu": 32, "cuda": 512}
-
-
-@dataclass(frozen=True)
-class Examples:
-    """One model's training rows, (rows, inputs) and (rows, outputs), and the source of all its randomness."""
-
-    inputs: np.ndarray
-    targets: np.ndarray
-    rng: np.random.Generator
 
 
 class Network(Batched):
@@ -74,7 +64,7 @@ class Network(Batched):
         device = training.chosen_device(first.device)
         architecture = first.architecture()
         models = [
-            Examples(inputs, targets, past.rng(symbol)) if len(inputs) >= MIN_EXAMPLES else None
+            training.Examples(inputs, targets, past.rng(symbol)) if len(inputs) >= MIN_EXAMPLES else None
             for signal, past in zip(signals, pasts)
             for symbol, (inputs, targets) in zip(past.symbols, signal.prepare(past))
         ]

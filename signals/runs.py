@@ -6,20 +6,12 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from ..core.compiled import kernel
-from ..feeds.bars import Bars
-from .lags import check_window, latest_returns
 
 type Lags = Annotated[int, Ge(1), Le(100)]
 
 NO_VARIANCE = 1e-24  # returns that differ only by rounding vary less than this
 SINGULAR = 1e-12  # a variance below this share of another is rounding
 SUMS = {"reassoc", "contract"}  # the fast-math flags that let sums vectorise and still respect NaN
-
-
-def training_returns(past: Bars, needed: int) -> np.ndarray:
-    """The window's returns, a row for each symbol with its gaps moved to the front as NaN."""
-    check_window(past, needed)
-    return latest_returns(past, len(past))
 
 
 @kernel(fastmath=SUMS)

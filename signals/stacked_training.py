@@ -16,7 +16,6 @@ import torch
 from torch import Tensor
 
 from ..core.errors import UserError
-from .network import Examples
 
 ACTIVATIONS_PER_STACK = {"cpu": 120_000, "cuda": 16_000_000}  # what stays in the cache; what fills a card
 VECTOR_WIDTH = 64  # torch rounds differently in the values left over after its last whole vector
@@ -50,6 +49,15 @@ def computing() -> Iterator[None]:
     finally:
         if threads > 1:
             torch.set_num_threads(threads)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """One model's training rows, (rows, inputs) and (rows, outputs), and the source of all its randomness."""
+
+    inputs: np.ndarray
+    targets: np.ndarray
+    rng: np.random.Generator
 
 
 class Batch(NamedTuple):

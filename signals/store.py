@@ -5,7 +5,6 @@ import os
 import pickle
 import shutil
 import time
-import uuid
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
@@ -14,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.console import note
-from ..core.folders import cache_folder
+from ..core.folders import cache_folder, replacing
 from ..feeds.bars import Bars
 from ..feeds.schedule import Schedule
 from .base import Signal
@@ -92,14 +91,11 @@ class Store:
     def _write(self, block: Block, journal: Path | None, cached: Path | None) -> None:
         for file in filter(None, (journal, cached)):
             content = pickle.dumps(block)
-            staged = file.with_name(f"{uuid.uuid4().hex}.partial")
             try:
                 file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                staged.write_bytes(_checksum(file, content) + content)
-                staged.replace(file)
+                with replacing(file) as draft:
+                    draft.write_bytes(_checksum(file, content) + content)
             except OSError as error:
-                with suppress(OSError):
-                    staged.unlink()
                 # A missing folder is a twin run that has finished and tidied up.
                 if not self._complained and not isinstance(error, FileNotFoundError):
                     self._complained = True

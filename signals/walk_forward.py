@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
-from itertools import islice
+from itertools import batched, islice
 
 import numpy as np
 import pandas as pd
@@ -153,4 +153,4 @@ def block_spans(signal: Signal, bars: Bars, schedule: Schedule) -> list[list[ran
     size = signal.refits_per_stack(len(bars.symbols))
     if size == 1:
         size = max(1, min(REFITS_PER_BLOCK, BARS_PER_BLOCK // max(map(len, spans))))
-    return [spans[start : start + size] for start in range(0, len(spans), size)]
+    return list(map(list, batched(spans, size)))

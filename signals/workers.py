@@ -29,14 +29,13 @@ copyreg.pickle(LazyImportType, lambda name: (operator.getitem, ([name.resolve()]
 class Workers:
     """With `jobs` None, tasks go to all cores once that looks worth it.
 
-    `cluster` is a Dask scheduler's address. It takes the place of `jobs`, and needs a `with` block.
+    A `cluster` takes the place of `jobs`, and needs a `with` block.
     `unsent` is the reason, if any, why tasks could not be sent to workers and ran in this process.
     """
 
-    def __init__(self, jobs: int | None = None, cluster: str | None = None) -> None:
-        self.jobs, self.address = jobs, cluster
+    def __init__(self, jobs: int | None = None, cluster: Cluster | None = None) -> None:
+        self.jobs, self._cluster = jobs, cluster
         self.unsent: str | None = None
-        self._cluster: Cluster | None = None
         self._timed, self._seconds, self._longest = 0, 0.0, 0.0
 
     def __enter__(self) -> Self:
@@ -45,12 +44,10 @@ class Workers:
     def __exit__(self, *exception: object) -> None:
         if self._cluster is not None:
             self._cluster.close()
-            self._cluster = None
 
     def map(self, work: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> Generator[Any]:
         """`work(*task)` for each task, in order."""
-        if self.address is not None and tasks:
-            self._cluster = self._cluster or Cluster(self.address)
+        if self._cluster is not None and tasks:
             yield from self._cluster.map(work, tasks)
             return
         left = deque(tasks)

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..analyzers.chunks import chunks
 from ..analyzers.deflation import luck_hurdle, sharpe_ratios
-from ..analyzers.outcome import equal_weight_account
 from ..analyzers.overfitting import Overfitting, backtest_overfitting
+from ..analyzers.scenarios import equal_weight_account
 from ..analyzers.selection import Selection, best_so_far, follow
 from ..analyzers.sharpe import probabilistic_sharpe
 from ..analyzers.significance import MIN_BARS, Undefined, require_bars

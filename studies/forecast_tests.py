@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..analyzers.accuracy import diebold_mariano
-from ..analyzers.performance import realized_returns
 from ..analyzers.significance import Undefined, bar_totals, mean_test
+from ..signals.targets import realized_returns
 from .comparison import Comparison, Records
 
 MOST_SIGNALS = 8

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def without_each_symbol(comparison: Comparison, recorded: Ledger) -> Records:
     if len(columns) > most:
         profits = np.abs(recorded.profits().sum(axis=0))
         columns = sorted(columns, key=lambda column: -profits[column])[:most]
-    groups = [columns[start : start + SYMBOLS_PER_TASK] for start in range(0, len(columns), SYMBOLS_PER_TASK)]
+    groups = list(batched(columns, SYMBOLS_PER_TASK))
     records = []
     with progress("Leaving out each symbol", len(groups)) as advance:
         tasks = [(model, forecasts, trading, group) for group in groups]
@@ -62,7 +63,7 @@ def without_each_symbol(comparison: Comparison, recorded: Ledger) -> Records:
     return sorted(records, key=lambda record: record["total_return"] or 0)
 
 
-def _without(model: Setup, forecasts: Forecasts, trading: Trading, columns: list[int]) -> Records:
+def _without(model: Setup, forecasts: Forecasts, trading: Trading, columns: tuple[int, ...]) -> Records:
     desk, records = Desk(model, forecasts), []
     desk.trade(trading)  # makes the sorts that the others share
     for column in columns:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -125,8 +126,7 @@ class Sweep:
             )
             model = self.parts(left[0])[0]
             model = replace(model, settings=model.settings.changed(data=None, forecasts=None))
-            for start in range(0, len(left), size):
-                part = left[start : start + size]
+            for part in batched(left, size):
                 yield np.array(part), (model, forecasts, [tradings[each] for each in part], self.index)
 
 

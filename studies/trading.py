@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
+from ..analyzers.accuracy import hit_rate
 from ..analyzers.luck import luck_p_values
-from ..analyzers.outcome import equal_weight_account
-from ..analyzers.performance import activity, hit_rate, performance, realized_returns
-from ..analyzers.scenarios import active_of
+from ..analyzers.performance import activity, performance
+from ..analyzers.scenarios import active_of, equal_weight_account
 from ..analyzers.significance import Undefined
 from ..backtests.setup import Setup
 from ..signals.forecasts import Forecasts
+from ..signals.targets import realized_returns
 from ..strategies.ledger import Ledger, run_ledger
-from ..strategies.market import Market, Terms
+from ..strategies.market import Market
 from ..strategies.rules import Ranking
 from .plan import FAILURES, Trading
 
@@ -57,19 +57,6 @@ class Batch:
     errors: dict[int, Exception]
 
 
-@dataclass
-class _Targets:
-    """Target weights as the key of a cache."""
-
-    weights: np.ndarray
-
-    def __hash__(self) -> int:
-        return 0
-
-    def __eq__(self, other: Any) -> bool:
-        return np.array_equal(self.weights.view(np.int64), other.weights.view(np.int64))  # NaN equals NaN
-
-
 def trade_batch(
     model: Setup, forecasts: Forecasts, tradings: Sequence[Trading], index: np.ndarray | None
 ) -> Batch:
@@ -77,11 +64,7 @@ def trade_batch(
     count, per_year = len(tradings), float(model.settings.bars_per_year or 0)
     returns, active = np.zeros((2, count, bars - 1))
     batch = Batch(np.full((count, len(FIGURES)), np.nan), returns, active, {})
-    benchmark = lru_cache(64)(equal_weight_account)
-
-    @lru_cache(1)  # variants that differ only in their costs come in a row
-    def active_before_costs(market: Market, free: Terms, targets: _Targets) -> np.ndarray:
-        return active_of(run_ledger(market, free, targets.weights), benchmark(market, free))
+    benchmark, previous = lru_cache(64)(equal_weight_account), None
 
     @lru_cache(64)
     def hits(rows: int) -> float | None:
@@ -101,7 +84,10 @@ def trade_batch(
         figures |= {"bars": rows, "bars_per_year": per_year, "hit_rate": hits(rows)}
         batch.figures[place] = [figures.get(name) for name in FIGURES]
         batch.returns[place] = ledger.returns
-        active = active_before_costs(market, terms.without_costs(), _Targets(ledger.targets))
+        # Variants that differ only in their costs come in a row, and have the same active returns.
+        if (decisions := (market, terms.without_costs(), ledger.targets.tobytes())) != previous:
+            previous, free = decisions, decisions[1]
+            active = active_of(run_ledger(market, free, ledger.targets), benchmark(market, free))
         batch.active[place, : rows - 1] = active[: rows - 1]
     _test_luck(batch, model.settings.seed)
     return batch

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...analyzers.accuracy import always_up_rate, confusion
-from ...analyzers.performance import hit_rate, realized_returns
+from ...analyzers.accuracy import always_up_rate, confusion, hit_rate
 from ...backtests.config import command_line, plain_settings
 from ...backtests.settings import Settings
 from ...backtests.setup import Setup, prepare
@@ -16,6 +15,7 @@ from ...core.console import progress
 from ...core.errors import UserError
 from ...core.formats import listing
 from ...signals.belief_network import NN
+from ...signals.targets import realized_returns
 from ...signals.workers import Workers
 from .lab import SP500_NAMES, Lab, Prices, TermsName, Trial, fitted_once, stacked, where
 from .seeds import Stack, train_seeds

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ...analyzers import accuracy
-from ...analyzers.performance import hit_rate, realized_returns
+from ...analyzers.accuracy import hit_rate
 from ...analyzers.significance import MIN_BARS, Undefined
 from ...core.console import note
 from ...core.errors import UserError
 from ...core.formats import listing
 from ...signals import garch
 from ...signals.forecasts import Forecasts
+from ...signals.targets import realized_returns
 from .lab import SP500_NAMES, Lab, Prices, TermsName, fitted_once, stacked, where
 
 START, END, TRAINING_SHARE = "2009-01-02", "2017-04-28", 0.67

@@ -8,7 +8,9 @@ from pytest import approx
 from scipy.stats import linregress
 
 from nextbar import Bars
-from nextbar.analyzers.performance import hit_rate, performance, realized_returns
+from nextbar.analyzers.accuracy import hit_rate
+from nextbar.analyzers.performance import performance
+from nextbar.signals.targets import realized_returns
 
 
 def figures(returns, **options):

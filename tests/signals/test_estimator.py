@@ -10,8 +10,8 @@ from sklearn.tree import ExtraTreeRegressor
 from nextbar import Bars, PluginError, UserError
 from nextbar.feeds.schedule import plan
 from nextbar.feeds.simulated import simulate
+from nextbar.signals.autoregression import Ridge
 from nextbar.signals.estimator import GBM, Sklearn
-from nextbar.signals.ridge import Ridge
 from nextbar.signals.walk_forward import forecast
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -10,9 +10,14 @@ torch = pytest.importorskip("torch")
 from nextbar.signals import stacked_lstm, stacked_training  # noqa: E402
 from nextbar.signals.belief_network import DBN, NN  # noqa: E402
 from nextbar.signals.lstm import LSTM, LSTMDeep, LSTMDeepSoftmax, LSTMSoftmax  # noqa: E402
-from nextbar.signals.network import Examples  # noqa: E402
 from nextbar.signals.stacked_logistic import Machine  # noqa: E402
-from nextbar.signals.stacked_training import Batch, Batches, train, train_stack  # noqa: E402
+from nextbar.signals.stacked_training import (  # noqa: E402
+    Batch,
+    Batches,
+    Examples,
+    train,
+    train_stack,
+)
 
 MODELS, ROWS = 3, 7
 

@@ -1,5 +1,6 @@
 """Workers, clusters and interruptions, with real processes."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -14,6 +15,7 @@ from nextbar.signals import cluster as clusters
 
 # It logs each fit's process, and on one bar sends the signal that a file names to its own process, once.
 PLUGIN = """
+import itertools
 import os
 from pathlib import Path
 
@@ -142,7 +144,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(cluster, set
     assert len(fitted_in) >= 2 and str(os.getpid()) not in fitted_in
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(nextbar.UserError, match="another version"):
-        patch.setattr(clusters, "own_code", lambda: "edited")
+        patch.setattr("nextbar.backtests.setup.own_code", itertools.count().__next__)
         nextbar.study(**settings, cluster=cluster.scheduler_address)
 
 
