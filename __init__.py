@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from .core.errors import PluginError as PluginError
     from .core.errors import UserError as UserError
     from .feeds.bars import Bars as Bars
+    from .replications.result import Replication as Replication
+    from .replications.run import replicate as replicate
     from .signals.base import Forecast as Forecast
     from .signals.base import Signal as Signal
     from .strategies.rules import Rule as Rule
-    from .studies.replications.result import Replication as Replication
-    from .studies.replications.run import replicate as replicate
     from .studies.result import StudyResult as StudyResult
     from .studies.run import study as study
 
@@ -28,7 +28,7 @@ _HOMES = {
     "CheckFailed": "backtests.audit",
     "Forecast": "signals.base",
     "PluginError": "core.errors",
-    "Replication": "studies.replications.result",
+    "Replication": "replications.result",
     "Result": "backtests.result",
     "Rule": "strategies.rules",
     "Signal": "signals.base",
@@ -38,7 +38,7 @@ _HOMES = {
     "check_signal": "backtests.audit",
     "today": "backtests.decision",
     "feeds_for": "backtests.run",
-    "replicate": "studies.replications.run",
+    "replicate": "replications.run",
     "study": "studies.run",
 }
 __all__ = list(_HOMES)

@@ -4,10 +4,10 @@ from typing import Literal, NamedTuple
 
 from ..core.formats import percent
 from ..feeds.dataset import MANY_STALE
-from .findings import Findings
-from .leaks import Leak
-from .outcome import Outcome
-from .performance import Figures
+from .forecasts.leaks import Leak
+from .named_statistics import Findings
+from .returns.performance import Figures
+from .run_record import Outcome
 from .significance import SIGNIFICANT
 
 STRONG = 0.01

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .audit_runs import Rehearsal, attempt
 from .plugins import plugin_name
-from .rehearsal import Rehearsal, attempt
 from .settings import Settings
 
 

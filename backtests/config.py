@@ -12,7 +12,7 @@ from typing import Any
 from ..core.errors import UserError
 from ..core.parameters import Plugin
 from ..core.user_files import split_file_spec
-from ..feeds.named_sets import NAMED_SETS
+from ..feeds.sources.named_sets import NAMED_SETS
 from .settings import FIELDS, Settings, Source, flag, pairs
 
 FORMAT = 1

@@ -10,15 +10,15 @@ import pandas as pd
 
 from ..core.errors import UserError
 from ..feeds.bars import Bars, carried_forward
-from ..feeds.holdings import read_holdings
-from ..signals.forecasts import Forecasts
-from ..signals.store import stored_walk
+from ..feeds.side_inputs.holdings import read_holdings
+from ..signals.walk.forecast_table import Forecasts
+from ..signals.walk.store import stored_walk
 from ..strategies.ledger import Ledger
 from ..strategies.market import Market
 from .config import read_config
+from .prepare import Setup, prepare
 from .run import title
 from .settings import Settings
-from .setup import Setup, prepare
 
 
 @dataclass(frozen=True)

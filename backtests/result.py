@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from ..analyzers.assessment import Assessment, assess
-from ..analyzers.outcome import Outcome
+from ..analyzers.analysis import Assessment, assess
 from ..analyzers.recorders import RECORDERS
+from ..analyzers.run_record import Outcome
 from .config import FORMAT, config_text
 from .folder import LazyTable, new_folder_name, write_folder
-from .setup import Setup
+from .prepare import Setup
 
 FILE_STEMS = ("equity", "forecasts", "positions", "trades", "fits", "config", "report")
 

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..analyzers.outcome import Outcome
 from ..analyzers.recorders import RECORDERS
+from ..analyzers.run_record import Outcome
 from ..feeds.backtrader_feeds import ForecastFeed, symbol_feeds
-from ..signals.forecasts import Forecasts
-from ..signals.store import stored_walk
-from ..signals.walk_forward import WalkForward
+from ..signals.walk.forecast_table import Forecasts
+from ..signals.walk.store import stored_walk
+from ..signals.walk.walk_forward import WalkForward
 from ..strategies.ledger import Ledger, run_ledger
 from ..strategies.market import Market
 from ..strategies.strategy import AnalyzerSpec, run_cerebro
@@ -18,9 +18,9 @@ from ..strategies.verify import verify
 from .config import command_line, plain_settings, read_config
 from .folder import check_folder
 from .plugins import plugin_name
+from .prepare import Setup, prepare
 from .result import FILE_STEMS, Result
 from .settings import Settings
-from .setup import Setup, prepare
 
 
 def backtest(

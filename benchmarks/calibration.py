@@ -10,10 +10,10 @@ import sys
 import numpy as np
 import pandas as pd
 
-from nextbar.analyzers.luck import luck_p_values
-from nextbar.analyzers.scenarios import Scenarios, equal_weight_account
+from nextbar.analyzers.returns.luck import luck_p_values
+from nextbar.analyzers.returns.scenarios import Scenarios, equal_weight_account
 from nextbar.core.console import progress
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.strategies.ledger import Ledger
 from nextbar.strategies.market import Market, Terms
 from nextbar.strategies.rules import Bottom, BottomTop, LongFlat, LongShort, Ranking, Top, TopBottom

@@ -12,10 +12,10 @@ import numpy as np
 from measure import cpu_seconds, duration, print_alone, print_race
 
 from nextbar import Signal
+from nextbar.backtests.prepare import prepare
 from nextbar.backtests.run import run
 from nextbar.backtests.settings import Settings
-from nextbar.backtests.setup import prepare
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 
 BARS = 2520
 TARGETS = {"PyBroker": 10, "bt": 10, "Backtrader": 50}

@@ -17,10 +17,10 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from nextbar.feeds.load import load_data
-from nextbar.signals.autoregression import autoregress
-from nextbar.signals.ica import independent_components
-from nextbar.signals.marquardt import train_all
-from nextbar.signals.pca import principal_components
+from nextbar.signals.kernels.ica import independent_components
+from nextbar.signals.kernels.lm_training import train_all
+from nextbar.signals.kernels.pca import principal_components
+from nextbar.signals.linear import autoregress
 
 WINDOW, WINDOWS, LAGS, COMPONENTS, STEPS = 252, 6, 10, 5, 50
 

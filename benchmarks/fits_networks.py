@@ -16,7 +16,7 @@ from torch.nn.functional import mse_loss
 
 from nextbar.feeds.load import load_data
 from nextbar.feeds.schedule import plan
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.belief_network import DBN, NN
 from nextbar.signals.lstm import LSTM, LSTMDeep
 

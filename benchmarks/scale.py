@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pandas as pd
 from measure import NEXTBAR, print_header, print_row, run_process
 
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.catalog import SIGNALS
 
 

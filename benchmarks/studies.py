@@ -14,10 +14,10 @@ import pandas as pd
 from measure import NEXTBAR, cpu_seconds, print_alone, print_race, run_process
 
 import nextbar
-from nextbar.feeds.simulated import simulate
-from nextbar.studies.grid import build_grid
-from nextbar.studies.plan import make_plan
-from nextbar.studies.trading import Desk
+from nextbar.feeds.sources.simulated import simulate
+from nextbar.studies.grid.plan import make_plan
+from nextbar.studies.grid.variants import build_grid
+from nextbar.studies.sweep.variant_trader import Desk
 
 SYMBOLS, BARS = 30, 2520
 VARIANTS = [(rule, k, bps) for rule in "AB" for k in range(1, 11) for bps in (0, 0.5, 1, 2, 5)]

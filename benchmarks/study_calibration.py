@@ -12,8 +12,8 @@ from contextlib import redirect_stderr
 import numpy as np
 
 import nextbar
-from nextbar.feeds.simulated import simulate
-from nextbar.studies.summary import claims_skill
+from nextbar.feeds.sources.simulated import simulate
+from nextbar.studies.analysis.summary import claims_skill
 
 SYMBOLS, TRAIN, BARS = 12, 60, 756
 EDGE = -0.1  # the first autocorrelation of returns, which one-day reversal with rule A trades

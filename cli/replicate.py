@@ -2,7 +2,7 @@
 
 import argparse
 
-from ..studies.replications import PAPERS, SETTINGS
+from ..replications import PAPERS, SETTINGS
 from .options import add_settings, given
 from .output import add_json_flag, show
 
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from ..backtests.folder import new_folder_name
-    from ..studies.replications.run import replicate
+    from ..replications.run import replicate
 
     settings = {"out": new_folder_name(f"replicate {arguments.paper}")} | given(arguments)
     result = replicate(arguments.paper, full=arguments.full, quick=arguments.quick, **settings)

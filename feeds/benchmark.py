@@ -10,12 +10,12 @@ from ..core.console import note
 from ..core.errors import UserError, unknown
 from ..core.formats import listing
 from .bars import Bars, carried_forward
-from .checks import describe_flags
-from .columns import Hints
-from .joins import is_timed, price_at_closes, require_same_zoning
 from .load import load_with
-from .named_sets import NAMED_SETS
-from .sources import source_name
+from .prices.checks import describe_flags
+from .side_inputs.joins import is_timed, price_at_closes, require_same_zoning
+from .sources.named_sets import NAMED_SETS
+from .sources.readers import source_name
+from .tables.columns import Hints
 
 _LABELS = {"SP500": "S&P 500", "^GSPC": "S&P 500"}
 

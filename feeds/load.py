@@ -8,19 +8,19 @@ import pyarrow as pa
 
 from ..core.errors import UserError, unknown
 from ..core.formats import counted, listing
-from . import checks
-from .adjust import adjust, has_any
 from .bars import PRICE_FIELDS, Bars
-from .columns import Hints, plain
 from .dataset import Dataset
-from .dates import Stamps
-from .features import add_features
-from .layouts import Reading
-from .membership import read_membership
-from .named_sets import named_set
-from .panel import Panel, align, is_intraday
-from .simulated import simulate
-from .sources import read_source, source_name
+from .prices import checks
+from .prices.adjust import adjust, has_any
+from .prices.layouts import Reading
+from .prices.panel import Panel, align, is_intraday
+from .side_inputs.features import add_features
+from .side_inputs.membership import read_membership
+from .sources.named_sets import named_set
+from .sources.readers import read_source, source_name
+from .sources.simulated import simulate
+from .tables.columns import Hints, plain
+from .tables.dates import Stamps
 
 MAX_FILE_NOTES = 6
 

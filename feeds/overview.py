@@ -9,8 +9,8 @@ from ..core.console import printable
 from ..core.formats import counted, listing
 from .bars import Bars
 from .calendar import DAY, bar_size, bars_per_year, size_name, stamp_text
-from .checks import describe_flags, stale_share
 from .dataset import MANY_STALE, Dataset
+from .prices.checks import describe_flags, stale_share
 
 LARGE_MOVE = 0.25
 MAX_SYMBOLS = 40

@@ -5,8 +5,8 @@ import calendar
 import numpy as np
 import pandas as pd
 
-from ..analyzers.assessment import Assessment
-from ..analyzers.outcome import Outcome
+from ..analyzers.analysis import Assessment
+from ..analyzers.run_record import Outcome
 from ..analyzers.significance import MIN_BARS, NOISE
 from ..core.formats import counted, percent
 from . import charts

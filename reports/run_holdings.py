@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..analyzers.outcome import Outcome
+from ..analyzers.run_record import Outcome
 from ..core.formats import counted, number, percent, significant, whole
 from ..strategies.accounting import STATUSES
 from . import charts

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..analyzers.assessment import Assessment
-from ..analyzers.outcome import Outcome
+from ..analyzers.analysis import Assessment
+from ..analyzers.run_record import Outcome
 from ..core.formats import number, p_value, percent
 from . import run_charts, run_tables
 from .page import Block, Bullets, Code, Section, Table, Text, Tile, fill, render_page

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
-from ..analyzers.assessment import Assessment
-from ..analyzers.outcome import Outcome
+from ..analyzers.analysis import Assessment
+from ..analyzers.run_record import Outcome
 from ..core.formats import counted, number, p_value, percent, significant, whole
 from ..feeds.calendar import stamp_text
 from .page import Table, Verdict

@@ -1,7 +1,7 @@
 """A run's summary for a terminal or a notebook's plain output."""
 
-from ..analyzers.assessment import Assessment
-from ..analyzers.outcome import Outcome
+from ..analyzers.analysis import Assessment
+from ..analyzers.run_record import Outcome
 from . import run_tables, terminal
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..core.parameters import Plugin
 from ..core.values import Interval
 from ..feeds.bars import Bars
-from .lags import Lagged, lagged, latest_returns
+from .inputs.lags import Lagged, lagged, latest_returns
 
 FitNotes = Mapping[str, Any] | None
 EXTRAS = ("prob_up", "volatility", "classes")  # the arrays of a `Forecast` besides its value

@@ -6,9 +6,9 @@ from ..core.compiled import kernel
 from ..core.limits import Count, Natural
 from ..feeds.bars import Bars
 from .base import Signal
-from .lags import check_window, latest_returns
-from .noise import normal_noise
-from .runs import padding
+from .inputs.lags import check_window, latest_returns
+from .kernels.lag_windows import padding
+from .kernels.noise import normal_noise
 
 
 class Mean(Signal):

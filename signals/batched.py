@@ -7,7 +7,7 @@ import numpy as np
 from ..core.limits import Count
 from ..feeds.bars import Bars
 from .base import EXTRAS, Forecast, Signal
-from .lags import Lagged, check_window, latest_returns
+from .inputs.lags import Lagged, check_window, latest_returns
 
 FEWEST_ROWS = 10
 FLAT = 1e-10  # returns that vary less than this are constant

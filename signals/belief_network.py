@@ -10,12 +10,12 @@ from annotated_types import Gt
 from ..core.limits import Count, Positive, Share
 from ..feeds.bars import Bars
 from .base import Forecast
-from .lags import check_window, pack_latest
-from .network import FLAT, Layers, Network
-from .targets import returns_ahead
+from .inputs.lags import check_window, pack_latest
+from .inputs.targets import returns_ahead
+from .networks.base import FLAT, Layers, Network
 
 if TYPE_CHECKING:
-    from .stacked_logistic import StackedLogistic
+    from .networks.stacked_logistic import StackedLogistic
 
 DAYS = 3  # of changes in the close, the high and the low
 INPUTS = 1 + 3 * DAYS
@@ -41,7 +41,7 @@ class NN(Network):
         return 1500 if self.inputs == "linear" else 3500
 
     def architecture(self) -> StackedLogistic:
-        from .stacked_logistic import StackedLogistic
+        from .networks.stacked_logistic import StackedLogistic
 
         return StackedLogistic(
             hidden=self.hidden,

@@ -10,10 +10,10 @@ import numpy as np
 from ..core.errors import UserError
 from ..core.values import Interval, split_call
 from ..feeds.bars import Bars
-from .answers import per_symbol
 from .base import FitNotes, Forecast, Signal
 from .catalog import SIGNALS
-from .percentiles import percentiles
+from .kernels.percentiles import percentiles
+from .per_symbol import per_symbol
 
 
 class Ensemble(Signal):

@@ -11,7 +11,8 @@ from ..core.errors import UserError
 from ..core.limits import Count
 from ..feeds.bars import Bars
 from .base import FitNotes, Forecast, Signal
-from .garch_kernels import (
+from .inputs.lags import training_returns
+from .kernels.garch_likelihood import (
     AR,
     BETA,
     CONSTANT,
@@ -26,7 +27,6 @@ from .garch_kernels import (
     run_on,
     unfold,
 )
-from .lags import training_returns
 
 FEWEST_RETURNS = 30
 FLAT = 1e-10  # residuals this small are rounding

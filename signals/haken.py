@@ -11,11 +11,11 @@ from ..core.errors import UserError
 from ..core.limits import Count, NotNegative, check_limits
 from ..feeds.bars import Bars
 from .base import FitNotes, Signal
-from .ica import independent_components, random_start
-from .lags import latest_returns, training_returns
-from .noise import normal_noise
-from .pca import check_components, principal_components
-from .runs import Lags
+from .inputs.lags import latest_returns, training_returns
+from .kernels.ica import independent_components, random_start
+from .kernels.lag_windows import Lags
+from .kernels.noise import normal_noise
+from .kernels.pca import check_components, principal_components
 
 SETTLED = 1e-9
 MAX_STEPS = 100_000

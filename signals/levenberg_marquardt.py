@@ -10,12 +10,12 @@ from ..core.errors import UserError
 from ..core.limits import Count
 from ..feeds.bars import Bars
 from .base import FitNotes, Signal
-from .ica import independent_components, random_start
-from .lags import latest_returns, training_returns
-from .marquardt import outputs, train_all, weight_count
-from .noise import normal_noise
-from .pca import check_components, principal_components
-from .runs import Lags, project_runs
+from .inputs.lags import latest_returns, training_returns
+from .kernels.ica import independent_components, random_start
+from .kernels.lag_windows import Lags, project_runs
+from .kernels.lm_training import outputs, train_all, weight_count
+from .kernels.noise import normal_noise
+from .kernels.pca import check_components, principal_components
 
 MAX_WEIGHTS = 500  # a step costs their cube
 START_SPREAD = 0.5  # of the first weights: on standardised inputs the units start unsaturated

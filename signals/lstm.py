@@ -7,11 +7,11 @@ import numpy as np
 from ..core.limits import Count, Share
 from ..feeds.bars import Bars
 from .base import Forecast
-from .lags import latest_returns
-from .network import FLAT, Layers, Network
+from .inputs.lags import latest_returns
+from .networks.base import FLAT, Layers, Network
 
 if TYPE_CHECKING:
-    from .stacked_lstm import StackedLSTM
+    from .networks.stacked_lstm import StackedLSTM
 
 
 class LSTM(Network):
@@ -31,7 +31,7 @@ class LSTM(Network):
         return self.kind == "score"
 
     def architecture(self) -> StackedLSTM:
-        from .stacked_lstm import StackedLSTM
+        from .networks.stacked_lstm import StackedLSTM
 
         return StackedLSTM(
             hidden=self.hidden,

@@ -7,8 +7,8 @@ import backtrader as bt
 
 from ..core.errors import UserError
 from ..feeds.backtrader_feeds import ArrayFeed, timeframe
-from ..signals.forecasts import Forecasts
-from ..signals.walk_forward import WalkForward
+from ..signals.walk.forecast_table import Forecasts
+from ..signals.walk.walk_forward import WalkForward
 from .broker import BasketBroker
 from .ledger import Ledger
 from .trader import Trader

@@ -7,8 +7,8 @@ import numpy as np
 from ..core.errors import UserError, blame
 from ..feeds.bars import Bars
 from ..feeds.schedule import Schedule
-from ..signals.answers import per_symbol
-from ..signals.forecasts import Forecasts
+from ..signals.per_symbol import per_symbol
+from ..signals.walk.forecast_table import Forecasts
 from .ledger import Ledger, run_ledger
 from .market import Market, Terms
 from .rules import Ranking, Rule, TableRule

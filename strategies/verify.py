@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.console import progress
+from ..core.workers import Workers
 from ..feeds.backtrader_feeds import ArrayFeed
-from ..signals.workers import Workers
 from .accounting import SETTLED
 from .ledger import Ledger
 from .market import Terms

@@ -14,11 +14,11 @@ from ..backtests.result import Result
 from ..backtests.run import run
 from ..reports.study_page import equity_figure, render
 from ..reports.study_text import summary_text
-from ..signals.forecasts import Forecasts
-from .comparison import Comparison
-from .summary import summarize
-from .table import commands, settings_table, varied_columns
-from .trading import FIGURES
+from ..signals.walk.forecast_table import Forecasts
+from .analysis.comparison import Comparison
+from .analysis.summary import summarize
+from .grid.table import commands, settings_table, varied_columns
+from .sweep.variant_trader import FIGURES
 
 FILE_STEMS = ("results", "equity", "selection", "config", "report")
 BEST = "best"  # the folder of the best variant's own run

@@ -8,12 +8,12 @@ from ..backtests.config import read_config
 from ..core.console import note
 from ..core.formats import counted
 from ..core.values import Interval, convert
-from .comparison import Comparison
-from .grid import build_grid
-from .plan import make_plan
+from .analysis.comparison import Comparison
+from .grid.plan import make_plan
+from .grid.table import plain_study
+from .grid.variants import build_grid
 from .result import StudyResult, check_study_folder
-from .sweep import Sweep
-from .table import plain_study
+from .sweep.all_variants import Sweep
 
 
 def study(

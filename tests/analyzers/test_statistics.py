@@ -9,7 +9,8 @@ from sklearn.metrics import confusion_matrix, recall_score
 from statsmodels.stats.diagnostic import pesaran_timmermann
 from statsmodels.tsa.stattools import diebold_mariano_test
 
-from nextbar.analyzers import accuracy, ranks, sharpe
+from nextbar.analyzers.forecasts import accuracy, ranks
+from nextbar.analyzers.returns import sharpe
 from nextbar.analyzers.significance import Undefined, binomial_tail, newey_west_lags
 
 

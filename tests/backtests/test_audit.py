@@ -6,7 +6,7 @@ import pytest
 import nextbar
 from nextbar import CheckFailed, Signal
 from nextbar.cli import main
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.catalog import SIGNALS
 
 FIRST_DATE = str(simulate(1, 60).dates[20].date())

@@ -7,7 +7,7 @@ from pytest import approx
 import nextbar
 from nextbar import Bars, Signal
 from nextbar.cli import main
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 
 BARS = simulate(6, 160, seed=3)
 

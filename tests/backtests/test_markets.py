@@ -6,10 +6,10 @@ import pytest
 from pytest import approx
 
 import nextbar
+from nextbar.backtests.prepare import prepare
 from nextbar.backtests.run import run
 from nextbar.backtests.settings import Settings
-from nextbar.backtests.setup import prepare
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.catalog import SIGNALS
 
 FREE = {"cash": 1000, "commission_bps": 0, "slippage_bps": 0}

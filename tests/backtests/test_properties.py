@@ -7,10 +7,10 @@ from pandas.testing import assert_frame_equal
 
 import nextbar
 from nextbar import Bars
+from nextbar.backtests.prepare import prepare
 from nextbar.backtests.run import run
 from nextbar.backtests.settings import Settings
-from nextbar.backtests.setup import prepare
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.strategies import verify as verifying
 from nextbar.strategies.verify import VerificationError, verify
 

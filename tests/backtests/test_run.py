@@ -7,7 +7,7 @@ from pytest import approx
 
 import nextbar
 from nextbar import Signal, UserError
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 
 FREE = {"cash": 1000, "commission_bps": 0, "slippage_bps": 0, "borrow_bps": 0, "adjusted": True}
 BARS = simulate(4, 120, late=0.25)

@@ -11,7 +11,7 @@ import pytest
 import nextbar
 from nextbar.backtests import folder as folders
 from nextbar.cli import main
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 
 SHORT = ["--signal", "ar", "--start", "2022-06-01"]
 

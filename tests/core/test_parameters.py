@@ -6,7 +6,7 @@ from annotated_types import Ge, Interval, Len
 
 import nextbar
 from nextbar import Signal, UserError
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.baselines import Reversal
 from nextbar.signals.catalog import SIGNALS
 

@@ -12,7 +12,7 @@ import pytest
 import nextbar
 from nextbar import PluginError, UserError
 from nextbar.cli import main
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.catalog import SIGNALS
 
 BARS = simulate(3, 60)

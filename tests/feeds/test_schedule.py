@@ -5,7 +5,7 @@ from numpy import nan
 
 from nextbar import Bars
 from nextbar.feeds.schedule import due_bars, plan, seasoned
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 
 BARS = simulate(1, 60)
 

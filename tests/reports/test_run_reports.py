@@ -9,7 +9,7 @@ import pytest
 
 import nextbar
 from nextbar import Forecast, Signal
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.reports.run_charts import calendar_returns
 from nextbar.reports.run_page import render
 from nextbar.reports.run_text import summary_text

@@ -3,9 +3,9 @@ import pytest
 
 from nextbar import Bars, UserError
 from nextbar.feeds.schedule import plan
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.baselines import Mean, Momentum, Random, Reversal
-from nextbar.signals.walk_forward import forecast
+from nextbar.signals.walk.walk_forward import forecast
 
 BARS = simulate(6, 420, seed=1, late=0.3, gaps=0.05)
 

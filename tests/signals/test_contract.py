@@ -10,9 +10,9 @@ from pytest import approx
 
 from nextbar import Bars, Forecast, PluginError, Signal, UserError
 from nextbar.feeds.schedule import plan
-from nextbar.feeds.simulated import simulate
-from nextbar.signals.lags import lagged
-from nextbar.signals.walk_forward import forecast
+from nextbar.feeds.sources.simulated import simulate
+from nextbar.signals.inputs.lags import lagged
+from nextbar.signals.walk.walk_forward import forecast
 
 BARS = simulate(3, 30)
 

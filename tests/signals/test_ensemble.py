@@ -5,11 +5,11 @@ from scipy.stats import rankdata
 
 from nextbar import Bars, Signal, UserError
 from nextbar.feeds.schedule import plan
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.baselines import Mean, Momentum, Reversal
 from nextbar.signals.catalog import SIGNALS
 from nextbar.signals.ensemble import Ensemble, mean_ranks
-from nextbar.signals.walk_forward import forecast
+from nextbar.signals.walk.walk_forward import forecast
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -9,10 +9,10 @@ from sklearn.tree import ExtraTreeRegressor
 
 from nextbar import Bars, PluginError, UserError
 from nextbar.feeds.schedule import plan
-from nextbar.feeds.simulated import simulate
-from nextbar.signals.autoregression import Ridge
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.estimator import GBM, Sklearn
-from nextbar.signals.walk_forward import forecast
+from nextbar.signals.linear import Ridge
+from nextbar.signals.walk.walk_forward import forecast
 
 pytestmark = pytest.mark.filterwarnings("error")
 

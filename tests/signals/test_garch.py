@@ -10,10 +10,10 @@ from scipy.optimize import minimize
 
 from nextbar import Bars, UserError
 from nextbar.feeds.schedule import plan
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.garch import GARCH
-from nextbar.signals.garch_kernels import SIZE, log_likelihood
-from nextbar.signals.walk_forward import forecast
+from nextbar.signals.kernels.garch_likelihood import SIZE, log_likelihood
+from nextbar.signals.walk.walk_forward import forecast
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -11,9 +11,9 @@ from nextbar.core.errors import UserError
 from nextbar.feeds.bars import Bars
 from nextbar.feeds.load import load_data
 from nextbar.feeds.schedule import plan
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.catalog import SIGNALS
-from nextbar.signals.walk_forward import forecast
+from nextbar.signals.walk.walk_forward import forecast
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

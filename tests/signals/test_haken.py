@@ -5,9 +5,9 @@ from scipy.integrate import solve_ivp
 from sklearn.decomposition import PCA, FastICA
 
 from nextbar.feeds.bars import Bars
-from nextbar.feeds.simulated import simulate
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.haken import HakenICA, HakenPCA, recall, settle
-from nextbar.signals.ica import random_start
+from nextbar.signals.kernels.ica import random_start
 
 
 def closed_form(library, latest):

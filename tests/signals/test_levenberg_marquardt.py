@@ -7,13 +7,13 @@ from sklearn.decomposition import PCA, FastICA
 
 from nextbar.feeds.bars import Bars
 from nextbar.feeds.schedule import plan
-from nextbar.feeds.simulated import simulate
-from nextbar.signals.autoregression import AR
-from nextbar.signals.ica import random_start
+from nextbar.feeds.sources.simulated import simulate
+from nextbar.signals.kernels.ica import random_start
+from nextbar.signals.kernels.lm_training import differentiate, forward, train, weight_count
+from nextbar.signals.kernels.noise import normal_noise
 from nextbar.signals.levenberg_marquardt import LM
-from nextbar.signals.marquardt import differentiate, forward, train, weight_count
-from nextbar.signals.noise import normal_noise
-from nextbar.signals.walk_forward import forecast
+from nextbar.signals.linear import AR
+from nextbar.signals.walk.walk_forward import forecast
 
 
 def network(weights, inputs):

@@ -8,10 +8,12 @@ import pytest
 import nextbar
 from nextbar import Bars, PluginError, Rule, Signal, UserError
 from nextbar.cli import main
-from nextbar.feeds.simulated import simulate
-from nextbar.studies import reruns, spill, sweep
-from nextbar.studies.summary import claims_skill
-from nextbar.studies.trading import FIGURES
+from nextbar.feeds.sources.simulated import simulate
+from nextbar.studies.analysis import reruns
+from nextbar.studies.analysis.summary import claims_skill
+from nextbar.studies.sweep import all_variants as sweep
+from nextbar.studies.sweep import disk_backed as spill
+from nextbar.studies.sweep.variant_trader import FIGURES
 
 MARKET = simulate(6, 260, seed=3, late=0.2, gaps=0.01)
 

@@ -1,0 +1,1 @@
+"""Statistics of forecasts: accuracy, ranks, and signs of look-ahead."""

@@ -1,0 +1,1 @@
+"""Statistics of an account: performance, luck, and other costs and fills."""

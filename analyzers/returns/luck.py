@@ -1,0 +1,102 @@
+"""The luck test: how often do coin flips, taking the same risks, do as well as the strategy did?
+
+Arrays have a row for each bar. Returns are simple returns.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ..significance import MIN_BARS, NOISE, Undefined, require_bars, seeded
+
+DRAWS = 2000
+MAX_FLIPS = 4000  # a longer run is flipped in this many stretches of bars
+BAND_POINTS = 250
+
+
+class Band(NamedTuple):
+    """The 5th, 50th and 95th percentiles of the growth of 1 without skill, after `bars` bars."""
+
+    bars: np.ndarray
+    low: np.ndarray
+    median: np.ndarray
+    high: np.ndarray
+
+
+def passive_returns(exposure: np.ndarray, market: np.ndarray, cash: np.ndarray | float = 0.0) -> np.ndarray:
+    """The return of holding `market` at the mean net exposure so far, and the rest in cash.
+
+    `exposure`, at each bar's close, is (bars,) or (bars, variants); `market` and `cash` are (bars,).
+    """
+    # A bar's own move changes its closing exposure, which would make a constant short look like skill.
+    earlier = np.concatenate([exposure[:1], exposure[:-1]])
+    mean_exposure = np.cumsum(earlier.T, axis=-1) / np.arange(1, len(exposure) + 1)
+    return (cash + mean_exposure * (market - cash)).T
+
+
+def active_returns(
+    returns: np.ndarray, exposure: np.ndarray, market: np.ndarray, cash: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """What picking and timing added to `passive_returns`. Give it returns before costs."""
+    return returns - passive_returns(exposure, market, cash)
+
+
+def flipped_sums(active: np.ndarray, seed: int = 0) -> np.ndarray:
+    """The sum of `active` in each draw of random signs: (draws,), or (draws, variants) with shared signs."""
+    stretches = np.add.reduceat(active, _stretch_starts(len(active)))
+    return _signs(len(stretches), seed) @ stretches
+
+
+def tail_share(draws: np.ndarray, observed: np.ndarray | float) -> np.ndarray:
+    """The share of draws at or above what was observed, which counts as one more draw."""
+    return (1 + (draws >= observed - NOISE).sum(axis=0)) / (1 + len(draws))
+
+
+def luck_p_values(active: np.ndarray, seed: int = 0) -> np.ndarray:
+    """A p-value for each column of (bars, variants); NaN for one that took too few bets to test."""
+    require_bars(len(active))
+    p_values = tail_share(flipped_sums(active, seed), active.sum(axis=0))
+    return np.where(_bets(active) >= MIN_BARS, p_values, np.nan)
+
+
+def luck_p_value(active: np.ndarray, seed: int = 0) -> float:
+    """The chance of active returns that sum to this much, were each as likely to have had the other sign."""
+    p_value = float(luck_p_values(active, seed))
+    if np.isnan(p_value):
+        bets = _bets(active)
+        raise Undefined(
+            f"the positions differ from the benchmark's on only {bets} of the {MIN_BARS} bars needed"
+            if bets
+            else "the positions never differ from the benchmark's"
+        )
+    return p_value
+
+
+def no_skill_band(returns: np.ndarray, active: np.ndarray, seed: int = 0) -> Band:
+    """Where `returns` would have led with the sign of their active part drawn at random, costs unchanged."""
+    kept, flipped = (np.log(np.maximum(1 + r, NOISE)) for r in (returns, returns - 2 * active))
+    starts = _stretch_starts(len(returns))
+    shared, at_stake = (np.add.reduceat(part / 2, starts) for part in (kept + flipped, kept - flipped))
+    signs = _signs(len(starts), seed)
+    edges = np.unique(np.linspace(0, len(starts), BAND_POINTS + 1).astype(int))
+    steps = [signs[:, a:b] @ at_stake[a:b] + shared[a:b].sum() for a, b in pairwise(edges)]
+    paths = np.sort(np.cumsum([np.zeros(DRAWS), *steps], axis=0), axis=1)
+    percentiles = paths[:, [DRAWS // 20, DRAWS // 2, -1 - DRAWS // 20]]
+    low, median, high = np.exp(np.minimum(percentiles, np.log(np.finfo(float).max) - 30)).T
+    return Band(np.r_[starts, len(returns)][edges], low, median, high)
+
+
+def _bets(active: np.ndarray) -> np.ndarray:
+    return (np.abs(active) > NOISE).sum(axis=0)
+
+
+def _stretch_starts(bars: int) -> np.ndarray:
+    count = min(bars, MAX_FLIPS)
+    return np.arange(count) * bars // count
+
+
+def _signs(count: int, seed: int) -> np.ndarray:
+    """(draws, count) of -1 and 1."""
+    random_bytes = np.frombuffer(seeded(seed).bytes(count * DRAWS // 8), dtype=np.uint8)
+    return (np.unpackbits(random_bytes).view(np.int8) * 2 - 1).reshape(count, DRAWS).T

@@ -1,0 +1,88 @@
+"""Return and risk figures. Each is a fraction, or None where it is undefined."""
+
+import math
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from ...core.imports import import_deferring
+from ...strategies.accounting import SETTLED, SKIPPED
+from ...strategies.ledger import Ledger
+
+# Those three take a second to import, half the time of a whole run.
+empyrical = import_deferring("empyrical", unused=("scipy.stats", "scipy.optimize", "yfinance"))
+
+Figures = dict[str, float | None]
+NO_VARIATION = 1e-13  # a smaller standard deviation of returns is rounding error
+
+
+def performance(
+    equity: np.ndarray,
+    dates: pd.DatetimeIndex,
+    bars_per_year: float,
+    risk_free: float = 0.0,
+    benchmark: np.ndarray | None = None,
+) -> Figures:
+    """The figures of an equity curve, up to its ruin. Alpha and beta are against the `benchmark` curve."""
+    rows = min(int(np.count_nonzero(equity > 0)) + 1, len(equity))
+    equity = equity[:rows]
+    returns = equity[1:] / equity[:-1] - 1
+    rate, years = risk_free / bars_per_year, _years(dates[0], dates[rows - 1])
+    varies = len(returns) > 1 and returns.std() > NO_VARIATION
+    figures = dict.fromkeys(("cagr", "volatility", "sharpe", "sortino", "calmar", "alpha", "beta"), math.nan)
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        total = empyrical.cum_returns_final(returns) if len(returns) else 0.0
+        drawdown = empyrical.max_drawdown(returns) if len(returns) else 0.0
+        if years > 0:  # empyrical would count bars, not calendar time
+            figures["cagr"] = np.float64(1 + total) ** (1 / years) - 1
+        if drawdown < -NO_VARIATION:
+            figures["calmar"] = figures["cagr"] / -drawdown
+        figures["volatility"] = empyrical.annual_volatility(returns, annualization=bars_per_year)
+        if varies:
+            figures["sharpe"] = empyrical.sharpe_ratio(returns, rate, annualization=bars_per_year)
+            figures["sortino"] = empyrical.sortino_ratio(returns, rate, annualization=bars_per_year)
+        if benchmark is not None and len(returns) > 1:
+            market = benchmark[1:rows] / benchmark[: rows - 1] - 1
+            if market.std() > NO_VARIATION:
+                pair = empyrical.alpha_beta_aligned(returns, market, rate, annualization=bars_per_year)
+                figures["alpha"], figures["beta"] = pair
+    return defined({"final_equity": equity[-1], "total_return": total, "max_drawdown": drawdown} | figures)
+
+
+def headline(equity: np.ndarray, dates: pd.DatetimeIndex, bars_per_year: float, risk_free: float) -> Figures:
+    figures = performance(equity, dates, bars_per_year, risk_free)
+    return {name: figures[name] for name in ("total_return", "cagr", "sharpe", "max_drawdown")}
+
+
+def activity(ledger: Ledger) -> Figures:
+    """How much an account traded, held and paid. Turnover is purchases plus sales over equity, a year."""
+    last, dates = ledger.row, ledger.market.dates
+    years = _years(dates[0], dates[last])
+    paid = {name: ledger[name].sum() for name in ("commission", "slippage", "borrow")}
+    return defined(
+        {
+            "turnover": (ledger["traded"][1 : last + 1] / ledger.equity[:last]).sum() / years
+            if years
+            else math.nan,
+            "exposure": ledger.share_of_equity("gross")[1 : last + 1].mean() if last else math.nan,
+            "net_exposure": ledger.share_of_equity("net")[1 : last + 1].mean() if last else math.nan,
+            "costs_paid": sum(paid.values()),
+            **{f"{name}_paid": amount for name, amount in paid.items()},
+            "interest_earned": ledger["interest"].sum(),
+        }
+    )
+
+
+def order_counts(ledger: Ledger) -> dict[str, int]:
+    status = ledger.fills["status"]
+    skipped, settled = int((status == SKIPPED).sum()), int((status == SETTLED).sum())
+    return {"trades": len(status) - skipped - settled, "skipped_orders": skipped, "settlements": settled}
+
+
+def defined(figures: dict[str, float]) -> Figures:
+    return {name: float(value) if math.isfinite(value) else None for name, value in figures.items()}
+
+
+def _years(first: pd.Timestamp, last: pd.Timestamp) -> float:
+    return (last - first).total_seconds() / (365.25 * 86_400)

@@ -1,0 +1,101 @@
+"""Everything about a finished run, for the statistics and the reports."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..feeds.dataset import Dataset
+from ..signals.inputs.targets import realized_returns
+from ..signals.walk.forecast_table import Forecasts
+from ..strategies.ledger import Ledger
+from ..strategies.market import Market, Terms
+from .forecasts.accuracy import hit_rate
+from .returns.performance import Figures, activity, order_counts, performance
+from .returns.scenarios import equal_weight_account
+
+
+@dataclass
+class Outcome:
+    """Arrays have a row for each bar of `market`, from the first decision to the last bar or to ruin.
+
+    `settings` are as resolved, in plain values. `index` is the benchmark index's level. `verified` is the
+    largest relative difference from Backtrader's own broker, where that was checked. `scored_only` marks a
+    signal that reads the next open and so did not trade.
+    """
+
+    dataset: Dataset
+    forecasts: Forecasts
+    ledger: Ledger
+    bars_per_year: float
+    title: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    command: str = ""
+    index_name: str | None = None
+    index: np.ndarray | None = None
+    verified: float | None = None
+    scored_only: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def market(self) -> Market:
+        return self.ledger.market
+
+    @property
+    def terms(self) -> Terms:
+        return self.ledger.terms
+
+    @property
+    def targets(self) -> np.ndarray:
+        return self.ledger.targets
+
+    @cached_property
+    def equal_weights(self) -> Ledger:
+        return equal_weight_account(self.market, self.terms)
+
+    @cached_property
+    def realized(self) -> np.ndarray:
+        """The log return that each forecast was about."""
+        return realized_returns(self.market.bars, self.forecasts.horizon)
+
+    @cached_property
+    def curves(self) -> dict[str, np.ndarray]:
+        """The equity of `strategy`, `equal_weights` and, if there is one, `index`, from the same cash."""
+        curves = {"strategy": self.ledger.equity, "equal_weights": self.equal_weights.equity}
+        return (
+            curves if self.index is None else curves | {"index": self.index / self.index[0] * self.terms.cash}
+        )
+
+    @cached_property
+    def metrics(self) -> dict[str, Figures]:
+        """The figures of each curve. Alpha and beta are against the index, or else against equal weights."""
+        against = self.curves.get("index", self.curves["equal_weights"])
+        metrics = {
+            name: performance(curve, self.market.dates, self.bars_per_year, self.terms.risk_free, against)
+            for name, curve in self.curves.items()
+        }
+        metrics["strategy"] |= activity(self.ledger) | order_counts(self.ledger)
+        metrics["strategy"]["hit_rate"] = hit_rate(self.forecasts.value, self.realized)
+        metrics["equal_weights"] |= activity(self.equal_weights)
+        return metrics
+
+    @cached_property
+    def fit_counts(self) -> dict[str, int]:
+        """How many fits, one for each symbol and refit, were `fitted`, `failed` and `unconverged`."""
+        fits = self.forecasts.fits
+        return {
+            name: int(fits[name].sum()) if len(fits) else 0 for name in ("fitted", "failed", "unconverged")
+        }
+
+    @cached_property
+    def flagged(self) -> pd.DataFrame:
+        """This period's bars that look like unadjusted splits, with what the run `earned` on each."""
+        flagged = self.dataset.flagged
+        flagged = flagged[flagged["date"].isin(self.market.dates[1:])] if len(flagged) else flagged
+        if not len(flagged):
+            return flagged.assign(earned=0.0)
+        rows = self.market.dates.get_indexer(flagged["date"])
+        columns = pd.Index(self.market.symbols).get_indexer(flagged["symbol"])
+        return flagged.assign(earned=self.ledger.profits()[rows, columns])

@@ -1,0 +1,1 @@
+"""Statistics of choosing the best among many variants."""

@@ -1,0 +1,170 @@
+"""A few refits of one signal, run in the ways that would expose a fault."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..analyzers.forecasts.leaks import find_leak
+from ..core.errors import PluginError, UserError
+from ..core.workers import Workers
+from ..feeds.bars import Bars
+from ..feeds.load import load_data
+from ..feeds.schedule import Schedule
+from ..feeds.sources.simulated import simulate
+from ..signals.base import EXTRAS, Signal
+from ..signals.inputs.targets import realized_returns
+from ..signals.walk.forecast_table import Forecasts
+from ..signals.walk.refits import Block, attempt_refits
+from ..signals.walk.walk_forward import assemble, forecast
+from .plugins import create_plugins
+from .settings import READER_SETTINGS, Settings
+
+SYMBOLS, REFITS, BARS_PER_REFIT = 5, 4, 10
+ROUNDING = 1e-9  # of the largest forecast
+STACK_ROUNDING = 1e-3  # single precision, in stacks of another size
+
+
+def attempt(run: Callable[..., Forecasts], *arguments: Any) -> Forecasts | str:
+    try:
+        return run(*arguments)
+    except (UserError, PluginError) as error:
+        return str(error)
+
+
+class Rehearsal:
+    """A few refits of one signal, to be run in several ways."""
+
+    def __init__(self, settings: Settings) -> None:
+        signal, _ = create_plugins(settings)
+        assert signal is not None
+        self.signal: Signal = signal
+        train = settings.train or signal.train
+        history = train if signal.min_history is None else signal.min_history
+        first = max(train, history)
+        rows = first + REFITS * BARS_PER_REFIT
+        source = simulate(SYMBOLS, rows, settings.seed) if settings.data is None else settings.data
+        bars = load_data(source, **settings.pick(*READER_SETTINGS)).bars
+        if len(bars) < rows:
+            raise UserError(f"The check needs {rows} bars and the data has {len(bars)}. Lower --train.")
+        self.source = bars[-rows:].seeded(settings.seed)
+        self.bars = self._rebuilt(lambda name, values: None)
+        refits = np.arange(first, rows, BARS_PER_REFIT)
+        self.schedule = Schedule(first, rows - 1, train, settings.window == "expanding", history, refits)
+        self.workers = Workers(2)
+        self.stacked = signal.refits_per_stack(len(bars.symbols)) > 1
+
+    def _rebuilt(self, change: Callable[[str, np.ndarray], None], rows: int | None = None) -> Bars:
+        """New arrays, so that nothing of the original lies behind them."""
+        source = self.source[:rows]
+        fields = {name: source[name].copy() for name in source.fields}
+        for name, values in fields.items():
+            change(name, values)
+        return Bars(source.dates, source.symbols, fields, source.universe).seeded(source.seed)
+
+    def run(self, bars: Bars | None = None) -> Forecasts:
+        bars = self.bars if bars is None else bars
+        refits = self.schedule.refits[self.schedule.refits < len(bars)]
+        return forecast(
+            self.signal, bars, dataclasses.replace(self.schedule, last=len(bars) - 1, refits=refits)
+        )
+
+    def on_workers(self) -> Forecasts:
+        blocks = self._blocks(self.schedule.spans(), self.workers)
+        return assemble(self.signal, self.bars, self.schedule, blocks)
+
+    def backwards(self) -> Forecasts:
+        blocks = self._blocks(self.schedule.spans()[::-1], Workers(1))
+        return assemble(self.signal, self.bars, self.schedule, blocks[::-1])
+
+    def _blocks(self, spans: list[range], workers: Workers) -> list[Block | Exception]:
+        tasks = [(self.signal, self.bars, self.schedule, [span]) for span in spans]
+        return list(workers.map(attempt_refits, tasks))
+
+    def altered(self, cut: int) -> Bars:
+        """Every value after bar `cut` moves, and each return changes its sign and size."""
+        rng = np.random.default_rng(cut)
+        later = np.nan_to_num(self.source.returns[cut + 1 :])
+        factors = np.exp(
+            np.cumsum(-later * rng.uniform(1.5, 3, later.shape) + rng.normal(0, 1e-3, later.shape), 0)
+        )
+
+        def change(name: str, values: np.ndarray) -> None:
+            known = int(name == "open" and self.signal.next_open)
+            values[cut + 1 + known :] *= factors[known:]
+            if name not in ("open", "high", "low", "close", "raw_close"):
+                values[cut + 1 :] *= rng.uniform(0.5, 2, later.shape)
+                values[cut + 1 :] += rng.random(later.shape)
+
+        return self._rebuilt(change)
+
+    def shortened(self, cut: int) -> Bars:
+        return self._rebuilt(lambda name, values: None, cut + 1 + self.signal.next_open)
+
+    def first_fault(self, expected: Forecasts, variant: Callable[[int], Bars], when: str) -> str | None:
+        """Cuts on a refit, between two and on the eve of one."""
+        for row in (0, BARS_PER_REFIT + 3, 3 * BARS_PER_REFIT - 1):
+            found = attempt(self.run, variant(self.schedule.first + row))
+            if fault := self.compare(expected.head(row + 1), found, when):
+                return fault
+        return None
+
+    def compare(self, expected: Forecasts, found: Forecasts | str, when: str) -> str | None:
+        if isinstance(found, str):
+            return found
+        for name in ("value", *EXTRAS):
+            before, after = getattr(expected, name), getattr(found, name)
+            if before is None or after is None:
+                continue
+            tolerance = np.nanmax(np.abs(before), initial=0) * (STACK_ROUNDING if self.stacked else ROUNDING)
+            moved = ~np.isclose(after[: len(before)], before, rtol=0, atol=tolerance, equal_nan=True)
+            if moved.any():
+                cell = tuple(np.argwhere(moved)[0])
+                return (
+                    f"the {name.replace('value', 'forecast')} for {self.bars.symbols[cell[1]]} on "
+                    f"{self.bars.date_text(self.schedule.first + cell[0])} moved from {before[cell]:.6g} to "
+                    f"{after[cell]:.6g} {when}."
+                )
+        return None
+
+    def too_good(self, expected: Forecasts) -> str | None:
+        """A signal that reads the prices from their file ignores ours, so no alteration can show it."""
+        tested = self.bars[self.schedule.first :]
+        realized = {horizon: realized_returns(tested, horizon) for horizon in {1, expected.horizon}}
+        leak = None if self.signal.next_open else find_leak(expected.value, realized, tested.symbols)
+        return leak and f"from {tested.date_text(0)} on, {leak}. Does it read prices from elsewhere?"
+
+    def untidy(self) -> str | None:
+        """Each kind of untidiness gets a symbol; with few symbols, they take turns."""
+        first, columns = self.schedule.first, len(self.bars.symbols)
+        kinds = ["late", "gaps", "constant"]
+        for turn in [kinds] if columns > len(kinds) else [[kind] for kind in kinds]:
+
+            def change(name: str, values: np.ndarray, turn: list[str] = turn) -> None:
+                for column, kind in enumerate(turn):
+                    if kind == "late":
+                        values[: first + BARS_PER_REFIT + 5, column] = np.nan
+                    elif kind == "gaps":
+                        values[3::7, column] = values[first + BARS_PER_REFIT, column] = np.nan
+                    else:
+                        values[:, column] = 100.0
+
+            found = attempt(self.run, self._rebuilt(change))
+            if isinstance(found, str) and not (columns == 1 and "fits failed" in found):
+                return found
+            if columns > len(turn) and not isinstance(found, str) and np.isnan(found.value).all():
+                return f"from {self.bars.date_text(first)} on, one untidy symbol left all without a forecast."
+        return None
+
+    def timings(self) -> tuple[float, float]:
+        """Seconds for one fit and for one bar, of all symbols."""
+        first = self.schedule.first
+        past = self.bars.window(self.schedule.window_start(first), first, self.signal.next_open)
+        model, began = self.signal.fresh(), time.perf_counter()
+        model.fit_stack([model], [past])
+        fitted = time.perf_counter()
+        for _ in range(BARS_PER_REFIT):
+            model.predict(past)
+        return fitted - began, (time.perf_counter() - fitted) / BARS_PER_REFIT

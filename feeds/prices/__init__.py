@@ -1,0 +1,1 @@
+"""From tables to prices on one calendar, adjusted and checked."""

@@ -1,0 +1,1 @@
+"""Tables that go with the prices: extra inputs, membership, forecasts and holdings."""

@@ -1,0 +1,107 @@
+"""A table of forecasts made elsewhere, lined up with the prices."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.errors import UserError, unknown
+from ...core.formats import listing
+from ..bars import Bars
+from ..calendar import stamp_text
+from ..prices.layouts import is_bookkeeping, numeric_columns
+from ..prices.panel import Block, align, long_block
+from ..tables.columns import KEYS, Hints, find_roles
+from ..tables.dates import Stamps, dated_rows
+from ..tables.files import read_table
+from ..tables.numbers import read_numbers
+from ..tables.table import Table, clean_label, symbol_columns
+from .joins import is_timed, require_same_zoning
+
+_PARTS = {"forecast": "value", "prob_up": "prob_up", "volatility": "volatility"}
+_LIMITS = {"prob_up": (0, 1, "from 0 to 1"), "volatility": (0, np.inf, "zero or more")}
+
+
+def read_forecasts(
+    source: Any,
+    bars: Bars,
+    *,
+    date_format: str | None = None,
+    known_symbols_only: bool = False,
+    zoned: bool = False,
+) -> dict[str, np.ndarray]:
+    """`value`, and any `prob_up` and `volatility`, on every row of `bars`; NaN where there is no forecast."""
+    table = read_table(source, label="The forecasts DataFrame")
+    dates = bars.dates.to_numpy()
+    times = (lambda stamps: stamps.instants) if is_timed(dates) else Stamps.days
+    position = symbol_columns(bars.symbols, table)
+    blocks = []
+    for block in _forecast_blocks(table, bars, Hints(date_format=date_format)):
+        if block.stamps.timed and is_timed(dates):
+            require_same_zoning(table.origin, block.stamps.utc is not None, zoned)
+        strangers = [symbol for symbol in block.symbols if symbol not in position]
+        if strangers and not known_symbols_only:
+            raise UserError(f"{table.origin}: {unknown('symbol', strangers[0], bars.symbols)}")
+        if (known := block.only(position.__contains__)) is not None:
+            known = known.keep(np.any([~np.isnan(values) for values in known.values.values()], axis=0))
+            _check_forecasts(known, times(known.stamps), bars)
+            blocks.append(replace(known, symbols=[bars.symbols[position[s]] for s in known.symbols]))
+    if not any((~np.isnan(block.values["value"])).any() for block in blocks):
+        raise UserError(f"{table.origin} has no forecast for {listing(bars.symbols, 5)}.")
+    given = align(blocks, times)
+    cells = np.ix_(dates.searchsorted(given.dates), pd.Index(bars.symbols).get_indexer(given.symbols))
+    parts = {
+        name: np.full(bars.close.shape, np.nan) for name, v in given.fields.items() if not np.isnan(v).all()
+    }
+    for name, values in parts.items():
+        values[cells] = given.fields[name]
+    return parts
+
+
+def _forecast_blocks(table: Table, bars: Bars, hints: Hints) -> list[Block]:
+    names = ["" if name in bars.symbols else name for name in table.names]
+    roles = find_roles(names, (*KEYS, *_PARTS), hints, table.origin)
+    table, stamps = dated_rows(table, roles, hints)
+    parts = {part: roles[role] for role, part in _PARTS.items() if role in roles}
+    if "value" not in parts:
+        free = [at for at in range(len(names)) if at not in roles.values()]
+        free = numeric_columns(table, [at for at in free if not names[at] or not is_bookkeeping(names[at])])
+        free = [at for at in free if table.names[at]]
+        lone = len(free) == 1 and ("symbol" in roles or (len(bars.symbols) == 1 and names[free[0]]))
+        if not free or ("symbol" in roles and not lone):
+            raise UserError(f"{table.origin} has no column 'forecast'. It has: {listing(table.names)}.")
+        if not lone:
+            wide = read_numbers(table, free).items()
+            return [
+                Block(table.origin, table.rows, stamps, [table.names[at]], {"value": v}) for at, v in wide
+            ]
+        parts["value"] = free[0]
+    numbers = read_numbers(table, parts.values())
+    values = {part: numbers[at] for part, at in parts.items()}
+    if "symbol" in roles:
+        return [long_block(table, stamps, roles["symbol"], values)]
+    if len(bars.symbols) > 1:
+        raise UserError(
+            f"{table.origin} does not say which symbol its forecasts are for. Add a column 'symbol', or "
+            "choose one with --symbols."
+        )
+    return [Block(table.origin, table.rows, stamps, [clean_label(bars.symbols[0])], values)]
+
+
+def _check_forecasts(block: Block, times: np.ndarray, bars: Bars) -> None:
+    strays = bars.dates.get_indexer(times) < 0
+    if strays.any():
+        row = int(strays.argmax())
+        raise block.error(
+            row,
+            f"{stamp_text(times[row])} is not a bar of the data, which runs from {bars.date_text(0)} to "
+            f"{bars.date_text(-1)} (forecasts without a bar: {strays.sum():,}). Date each forecast by the "
+            "bar at whose close it was made, and remove the others.",
+        )
+    for name in _LIMITS.keys() & block.values.keys():
+        low, high, allowed = _LIMITS[name]
+        wrong = (block.values[name] < low) | (block.values[name] > high)
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise block.error(row, f"{name} must be {allowed}, not {block.values[name][row]:g}.")

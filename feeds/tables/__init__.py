@@ -1,0 +1,1 @@
+"""From files and DataFrames to named columns of dates, numbers and text."""

@@ -1,0 +1,1 @@
+"""Chen, "Stock Price Prediction via Deep Belief Networks"."""

@@ -1,0 +1,1 @@
+"""Golovachev's Levenberg-Marquardt and Haken networks on 30 stocks."""

@@ -1,0 +1,1 @@
+"""Hansson, "On stock return prediction with LSTM networks"."""

@@ -1,0 +1,41 @@
+"""A replication, from end to end."""
+
+from importlib import import_module
+from typing import Any
+
+from ..backtests.folder import check_folder
+from ..backtests.settings import Settings
+from ..core.console import note
+from ..core.errors import UserError, unknown
+from . import PAPERS, SETTINGS
+from .experiments import Lab
+from .result import FILE_STEMS, Replication
+
+
+def replicate(
+    paper: str, data: Any = None, *, full: bool = False, quick: bool = False, **settings: Any
+) -> Replication:
+    """Reruns the experiment of `golovachev`, `hansson` or `chen`, and checks each of the paper's claims.
+
+    `full` adds the slower extensions. `quick` barely trains, to try the data and the installation. `settings`
+    are those of `backtest` that a paper leaves open. Files are written only if `out` is given.
+    """
+    if not isinstance(paper, str) or paper not in PAPERS:
+        raise unknown("paper", str(paper), PAPERS)
+    for name in settings:
+        if name not in SETTINGS:
+            raise unknown("setting of a replication", name, SETTINGS)
+    chosen = Settings.of({"data": data, **settings})
+    if chosen.benchmark is not None and paper != "golovachev":
+        raise UserError(f"{paper} compares each index with holding it, so it takes no --benchmark.")
+    if chosen.out is not None:
+        check_folder(chosen.out, FILE_STEMS)
+    reader = chosen.pick("columns", "date_format", "adjusted")
+    lab = Lab(full=full, quick=quick, reader=reader, **chosen.pick("data", "benchmark", "jobs", "refresh"))
+    note(f"Replicating {PAPERS[paper]}.")
+    experiment = import_module(f".{paper}.experiment", __package__).run(lab)
+    result: Replication = import_module(f".{paper}.page", __package__).write(experiment)
+    result.quick = quick
+    if chosen.out is not None:
+        result.save(chosen.out)
+    return result

@@ -1,0 +1,1 @@
+"""Small neural networks, trained as stacks. Only `base` imports without torch."""

@@ -1,0 +1,87 @@
+"""What the neural network signals share. This module imports without torch."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from types import ModuleType
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+import numpy as np
+from annotated_types import Le, Len
+
+from ...core.errors import UserError
+from ...core.limits import Count, Positive
+from ...feeds.bars import Bars
+from ..base import FitNotes
+from ..batched import Batched
+
+if TYPE_CHECKING:
+    from .training import Architecture, Fitted
+
+type Layers = Annotated[tuple[Annotated[Count, Le(1024)], ...], Len(1, 8)]  # the units in each
+
+MIN_EXAMPLES = 10
+FLAT = 1e-12  # a return this small is rounding, not a move
+MODELS_PER_BLOCK = {"cpu": 32, "cuda": 512}
+
+
+class Network(Batched):
+    """One network per symbol, all trained together as a stack."""
+
+    hidden: Layers
+    learning_rate: Positive
+    batch_size: Count
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+    train = 1000
+    refit = 252
+    cacheable = True
+
+    _fitted: Fitted
+
+    def architecture(self) -> Architecture:
+        """The network and its training, which need torch."""
+        raise NotImplementedError
+
+    def prepare(self, past: Bars) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Fits the scalers, and gives each symbol's inputs and targets; no rows if there is no move."""
+        raise NotImplementedError
+
+    def refits_per_stack(self, symbols: int) -> int:
+        # A run that names cuda may be planned on a machine without a card, for workers that have one.
+        device = self._training().chosen_device("auto") if self.device == "auto" else self.device
+        return max(1, MODELS_PER_BLOCK[device] // symbols)
+
+    def fit(self, past: Bars) -> FitNotes:
+        return self.fit_stack([self], [past])[0]
+
+    @classmethod
+    def fit_stack(cls, signals: Sequence[Self], pasts: Sequence[Bars]) -> Sequence[FitNotes]:
+        """The windows may differ in seed, length and symbols; the signals must have the same parameters."""
+        first = signals[0]
+        if any((type(s), s.parameters()) != (type(first), first.parameters()) for s in signals):
+            raise UserError("Networks with different parameters cannot be trained in one stack.")
+        training = first._training()
+        device = training.chosen_device(first.device)
+        architecture = first.architecture()
+        models = [
+            training.Examples(inputs, targets, past.rng(symbol)) if len(inputs) >= MIN_EXAMPLES else None
+            for signal, past in zip(signals, pasts)
+            for symbol, (inputs, targets) in zip(past.symbols, signal.prepare(past))
+        ]
+        weights, notes = training.train(architecture, models, device)
+        ends = np.cumsum([len(past.symbols) for past in pasts])
+        parts = [slice(end - len(past.symbols), end) for end, past in zip(ends, pasts)]
+        for signal, part in zip(signals, parts):
+            signal._fitted = training.Fitted(architecture, [values[part] for values in weights])
+        return [{name: values[part] for name, values in notes.items()} for part in parts]
+
+    def outputs(self, inputs: np.ndarray) -> np.ndarray:
+        """Each symbol's network on (bars, symbols, inputs). NaN where the fit failed or an input is NaN."""
+        return self._fitted.outputs(inputs)
+
+    def _training(self) -> ModuleType:
+        if find_spec("torch") is None:
+            raise UserError(f"The signal {self.label()} needs PyTorch. Install it with: pip install torch")
+        from . import training
+
+        return training

@@ -1,0 +1,1 @@
+"""Walking a signal forward: its refits, its table of forecasts, and the store of finished refits."""

@@ -1,0 +1,116 @@
+"""Running a block of refits: the only place that calls a signal. It runs here or on any worker."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.errors import PluginError, UserError, blame
+from ...feeds.bars import Bars
+from ...feeds.schedule import Schedule
+from ..base import EXTRAS, Forecast, Signal
+from ..batched import Batched
+from ..per_symbol import by_label, per_symbol
+
+BARS_PER_CALL = 256
+CELLS_PER_CALL = 500_000
+
+
+@dataclass
+class Block:
+    """A signal's answers on consecutive bars, as it gave them, and what each of its fits returned."""
+
+    columns: dict[str, np.ndarray]
+    class_edges: tuple[float, ...] = ()
+    fit_notes: list[dict[str, np.ndarray]] = field(default_factory=list)
+
+    def column(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
+        """Made when first asked for, with `shape` for each bar."""
+        if name not in self.columns:
+            self.columns[name] = np.full((len(self.columns["value"]), *shape), np.nan)
+        return self.columns[name]
+
+
+def run_refits(signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[range]) -> Block:
+    """Fits a fresh copy of `signal` at the start of each span, and asks it on each of the span's bars."""
+    first, symbols, next_open = spans[0].start, bars.symbols, signal.next_open
+    values = np.full((spans[-1].stop - first, len(symbols)), np.nan)
+    block = Block({"value": values})
+    stacked = signal.refits_per_stack(len(symbols)) > 1
+    batch = max(1, min(BARS_PER_CALL, CELLS_PER_CALL // len(symbols)))
+    bar, step = first, "fit"
+
+    def past_on(bar: int) -> Bars:
+        return bars.window(schedule.window_start(bar), bar, next_open)
+
+    try:
+        if stacked:
+            models = [signal.fresh() for _ in spans]
+            stack_notes = signal.fit_stack(models, [past_on(span.start) for span in spans])
+        for number, span in enumerate(spans):
+            bar, step = span.start, "fit"
+            model, past = models[number] if stacked else signal.fresh(), past_on(bar)
+            block.fit_notes.append(
+                _numbers(stack_notes[number] if stacked else model.fit(past), len(symbols))
+            )
+            step = "predict"
+            if isinstance(model, Batched) and model.keeps_bars_apart():
+                for bar in span[::batch]:
+                    inputs = [model.bar_inputs(past_on(each)) for each in range(bar, span.stop)[:batch]]
+                    _store_bars(block, bar - first, model.answer_bars(np.array(inputs)))
+                continue
+            for bar in span:
+                answer = model.predict(past if bar == span.start else past_on(bar))
+                if isinstance(answer, Forecast):
+                    _store_extras(block, bar - first, answer, symbols)
+                    answer = answer.value
+                values[bar - first] = per_symbol(answer, symbols)
+    except Exception as error:
+        raise blame(f"Signal {signal.label()}, in {step} on {bars.date_text(bar)}", error) from error
+    return block
+
+
+def attempt_refits(
+    signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[range]
+) -> Block | Exception:
+    """An error takes its block's place, so that the earliest is reported whichever worker ends first."""
+    try:
+        return run_refits(signal, bars, schedule, spans)
+    except (UserError, PluginError) as error:
+        return error
+
+
+def _store_extras(block: Block, row: int, answer: Forecast, symbols: tuple[str, ...]) -> None:
+    for name in EXTRAS:
+        given = getattr(answer, name)
+        if given is None:
+            continue
+        if name == "classes":
+            block.class_edges = tuple(map(float, answer.class_edges))
+            labelled = isinstance(given, pd.DataFrame) and not isinstance(given.index, pd.RangeIndex)
+            given = np.asarray(by_label(given, symbols, np.nan) if labelled else given, dtype=float)
+            if given.shape != (len(symbols), len(block.class_edges) + 1):
+                raise UserError(
+                    f"classes has shape {given.shape}; it needs a row for each of {len(symbols)} symbols "
+                    "and one more column than class_edges."
+                )
+        else:
+            given = per_symbol(given, symbols)
+        block.column(name, given.shape)[row] = given
+
+
+def _store_bars(block: Block, row: int, answer: Forecast) -> None:
+    block.class_edges = tuple(map(float, answer.class_edges))
+    for name in ("value", *EXTRAS):
+        if (given := getattr(answer, name)) is not None:
+            block.column(name, given.shape[1:])[row : row + len(given)] = given
+
+
+def _numbers(notes: Any, symbols: int) -> dict[str, np.ndarray]:
+    """The numbers among what `fit` returned; `return self`, a habit from scikit-learn, has none."""
+    if not isinstance(notes, Mapping):
+        return {}
+    arrays = {str(name): np.array(value) for name, value in notes.items()}
+    return {name: a for name, a in arrays.items() if a.dtype.kind in "biuf" and a.shape in ((), (symbols,))}

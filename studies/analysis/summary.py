@@ -1,0 +1,135 @@
+"""A study's summary.json, which its report is made from."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...analyzers.returns.performance import defined, headline
+from ...backtests.config import FORMAT, typed
+from ...backtests.result import Result
+from ...core.formats import counted
+from ...reports.study_text import verdict
+from ..grid.table import varied_columns
+from . import breakdowns, reruns
+from .comparison import Comparison
+from .forecast_tests import forecast_tests
+
+LEADERS = 20
+MOST_CAUSES = 50
+SKILL_CONFIDENCE = 0.95
+
+
+def summarize(
+    comparison: Comparison, settings: pd.DataFrame, results: pd.DataFrame, best_run: Result
+) -> dict[str, Any]:
+    sweep, plan, deflated = comparison.sweep, comparison.sweep.plan, comparison.deflated_sharpe
+    leak, conclusion = best_run.assessment.leak, best_run.assessment.conclusion
+    varied = varied_columns(plan, settings)
+    source = settings.get("signal", settings.get("forecasts"))
+    members, (benchmark, curve) = comparison.confidence_set, comparison.benchmark
+    summary = {
+        "format": FORMAT,
+        "title": f"Study of {counted(len(plan), 'variant')}",
+        "variants": len(plan),
+        "deflated_sharpe": deflated,
+        "pbo": comparison.overfitting and comparison.overfitting.probability,
+        "spa_p_value": comparison.spa_p_value,
+        "skill": claims_skill(comparison) and leak is None,
+        "implausible": leak and conclusion.sentences[0],
+        "cautions": conclusion.sentences[2:],
+        "failed": len(sweep.errors),
+        "distinct": len(comparison.distinct),
+        "trials": len(comparison.trials),
+        "models": len(plan.models),
+        "luck_hurdle": comparison.hurdle * comparison.bars_per_year**0.5,
+        "data": plan.shared.dataset.name,
+        "symbols": len(plan.shared.bars.symbols),
+        "bars": len(sweep.dates),
+        "bars_per_year": comparison.bars_per_year,
+        **plan.shared.settings.pick("start", "end"),
+        "varied": varied,
+        "best": _rows(results.loc[[comparison.best]])[0] | {"verified_difference": best_run.outcome.verified},
+        "benchmark": {"name": benchmark} | _headline(comparison, curve),
+        "leaders": _rows(
+            results.loc[comparison.distinct_ranking[:LEADERS]].drop(columns=["error", "command"])
+        ),
+        "confidence_set": None if members is None else sorted(members.tolist()),
+        "confidence_set_candidates": len(comparison.candidates),
+        "selection": _selection(comparison),
+        "forecast_tests": forecast_tests(comparison, source.fillna("given forecasts").tolist()),
+        "by_year": breakdowns.by_year(comparison),
+        "by_regime": breakdowns.by_regime(comparison),
+        "by_cost": reruns.by_cost(comparison),
+        "without_symbol": reruns.without_each_symbol(comparison, best_run.outcome.ledger),
+        "over_seeds": breakdowns.over_seeds(comparison, settings),
+        "failures": _failures(results["error"]),
+        "undefined": comparison.reasons,
+        "notes": _notes(comparison, best_run),
+    }
+    for row in (summary["best"], *summary["leaders"], *summary["over_seeds"]):
+        shown = settings.loc[row["variant"], varied or settings.columns[:1]].dropna()
+        shown = shown.drop("seed", errors="ignore") if "seeds" in row else shown
+        row["label"] = ", ".join(
+            typed(value) if name == "signal" else f"{name.rpartition('.')[2]} {typed(value)}"
+            for name, value in shown.items()
+        )
+    found = verdict(summary)
+    return summary | {"headline": found.headline, "verdict": list(found.sentences)}
+
+
+def claims_skill(comparison: Comparison) -> bool:
+    return (comparison.deflated_sharpe or 0) >= SKILL_CONFIDENCE
+
+
+def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Plain values at full precision, with null for what is missing."""
+    records = table.reset_index().to_dict("records")
+    return [{name: None if pd.isna(value) else value for name, value in row.items()} for row in records]
+
+
+def _headline(comparison: Comparison, equity: np.ndarray) -> dict[str, Any]:
+    """The figures of a curve that ends with the study."""
+    dates, rate = comparison.sweep.dates[-len(equity) :], comparison.best_ledger.terms.risk_free
+    return headline(equity, dates, comparison.bars_per_year, rate)
+
+
+def _selection(comparison: Comparison) -> dict[str, Any] | None:
+    """Selection beside the winner in hindsight and the benchmark, all from the first choice on."""
+    selection = comparison.selection
+    if selection is None:
+        return None
+    first = int(selection.rows[0])
+    return {
+        **_headline(comparison, selection.equity),
+        "start": comparison.best_ledger.market.bars.date_text(first),
+        "every": comparison.select_every,
+        "choices": len(selection.rows),
+        "switches": selection.switches,
+        **defined({"switch_costs": selection.switch_costs.sum()}),
+        "best": _headline(comparison, comparison.best_ledger.equity[first:]),
+        "benchmark": _headline(comparison, comparison.benchmark[1][first:]),
+    }
+
+
+def _failures(errors: pd.Series) -> list[dict[str, Any]]:
+    """The commonest causes. results.csv has every variant's."""
+    causes = errors.dropna().to_frame().groupby("error", sort=False).groups
+    ranked = sorted(causes.items(), key=lambda cause: -len(cause[1]))[:MOST_CAUSES]
+    return [{"error": error, "count": len(rows), "variants": rows[:10].tolist()} for error, rows in ranked]
+
+
+def _notes(comparison: Comparison, best_run: Result) -> list[str]:
+    plan, outcome = comparison.sweep.plan, best_run.outcome
+    notes = [*plan.notes, *outcome.notes, *plan.shared.notes]
+    if twins := len(comparison.traded) - len(comparison.distinct):
+        notes.append(f"{twins:,} of the variants repeat another's returns exactly, and count once.")
+    if outcome.scored_only:
+        notes.append(
+            "The best variant's signal reads the next open, so it trades only with --fill same-open."
+        )
+    if not np.isclose(
+        outcome.ledger.equity[-1], comparison.sweep.figure("final_equity")[comparison.best], 1e-9
+    ):
+        notes.append("The best variant ended differently when it was run again: its rule does not repeat.")
+    return list(dict.fromkeys(notes))

@@ -1,0 +1,1 @@
+"""From lists and ranges of settings to variants that are ready to run."""

@@ -1,0 +1,122 @@
+"""A grid's models and rules, made ready over the same out-of-sample dates."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...backtests.plugins import RULE_SETTINGS
+from ...backtests.prepare import Setup, prepare
+from ...backtests.settings import READER_SETTINGS
+from ...core.errors import PluginError, UserError
+from ...feeds.dataset import Dataset
+from ...feeds.load import load_data
+from ...signals.base import Signal
+from ...strategies.rules import RULES, Rule
+from .variants import Choice, Grid, identity
+
+FAILURES = (UserError, PluginError)  # what fails a variant, and not the study
+
+
+@dataclass(frozen=True)
+class Trading:
+    """A rule, and the settings that it trades under."""
+
+    rule: Rule
+    values: dict[str, Any]
+
+    def applied(self, model: Setup) -> Setup:
+        """What `prepare` would give for this variant, in a few microseconds."""
+        return replace(model, settings=model.settings.changed(**self.values), rule=self.rule)
+
+
+@dataclass
+class Plan:
+    """`models` and `tradings` follow the grid's lists. One that cannot work is replaced by its error."""
+
+    grid: Grid
+    models: list[Setup | Exception]
+    tradings: list[Trading | Exception]
+    notes: list[str]
+
+    def __len__(self) -> int:
+        return len(self.grid.variants)
+
+    @cached_property
+    def shared(self) -> Setup:
+        """Any model, for what they all have in common: the data and the dates."""
+        return next(model for model in self.models if isinstance(model, Setup))
+
+    def setup(self, variant: int) -> Setup:
+        model, trading = self.parts(variant)
+        return trading.applied(replace(model, notes=list(model.notes)))
+
+    def parts(self, variant: int) -> tuple[Setup, Trading]:
+        numbers = self.grid.variants[variant]
+        model, trading = self.models[numbers[0]], self.tradings[numbers[1]]
+        if isinstance(model, Exception):
+            raise model
+        if isinstance(trading, Exception):
+            raise trading
+        return model, trading
+
+    def variants_by_model(self) -> list[np.ndarray]:
+        models = self.grid.variants[:, 0]
+        return np.split(np.argsort(models, kind="stable"), np.cumsum(np.bincount(models))[:-1])
+
+
+def make_plan(grid: Grid) -> Plan:
+    base, notes = grid.base, list(grid.notes)
+    wanted = [choice.source.default_data for choice in grid.models if choice.source is not None]
+    special = [name for name in wanted if name != Signal.default_data]
+    base = base.changed(data=[*special, Signal.default_data][0]) if base.data is None else base
+    grid = replace(grid, base=base)
+    dataset = load_data(base.data, **base.pick(*READER_SETTINGS))
+    models = _prepare_all(grid, dataset, base.start)
+    ready = [model for model in models if isinstance(model, Setup)]
+    if not ready:
+        raise next(model for model in models if isinstance(model, Exception))
+    latest = max(ready, key=lambda model: model.schedule.first)
+    if any(model.schedule.first < latest.schedule.first for model in ready):
+        notes.append(f"All variants start on {latest.settings.start}, the first day that suits every model.")
+        models = _prepare_all(grid, dataset, latest.settings.start)
+    return Plan(grid, models, [_trading(choice) for choice in grid.tradings], notes)
+
+
+def _prepare_all(grid: Grid, dataset: Dataset, start: str | None) -> list[Setup | Exception]:
+    """Models that differ only in their seed are prepared once."""
+    models: list[Setup | Exception] = []
+    unseeded: dict[tuple[Any, ...], Setup | Exception] = {}
+    for choice in grid.models:
+        seed = choice.values.get("seed", grid.base.seed)
+        key = identity(choice.values | {"seed": None}), identity(choice.parameters)
+        if key not in unseeded:
+            unseeded[key] = _prepare(grid, choice, dataset, start)
+        model = unseeded[key]
+        if isinstance(model, Setup):
+            model = replace(model, settings=model.settings.changed(seed=seed), bars=model.bars.seeded(seed))
+        models.append(model)
+    return models
+
+
+def _prepare(grid: Grid, choice: Choice, dataset: Dataset, start: str | None) -> Setup | Exception:
+    parameters = {f"signal.{name}": value for name, value in choice.parameters.items()}
+    settings = grid.base.changed(**choice.values | {"signal": choice.source}, set=parameters, start=start)
+    try:
+        setup = prepare(settings, dataset)
+    except FAILURES as error:
+        return error
+    setup.settings = setup.settings.changed(signal=choice.values.get("signal"))
+    return setup
+
+
+def _trading(choice: Choice) -> Trading | Exception:
+    flags = {name: choice.values[name] for name in RULE_SETTINGS if choice.values.get(name) is not None}
+    try:
+        rule = RULES.create(choice.source, choice.parameters | flags)
+        resolved = {name: getattr(rule, name) for name in RULE_SETTINGS if name in rule.parameter_types()}
+    except FAILURES as error:
+        return error
+    values = {name: value for name, value in choice.values.items() if value is not None}
+    return Trading(rule, values | resolved)

@@ -1,0 +1,1 @@
+"""Forecasting and trading every variant."""

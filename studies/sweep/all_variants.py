@@ -1,0 +1,142 @@
+"""Running a plan: each model's forecasts once, and then every variant's trades."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from itertools import batched
+from typing import Any
+
+import numpy as np
+
+from ...backtests.prepare import Setup
+from ...core.console import progress
+from ...core.workers import Workers
+from ...signals.walk.forecast_table import Forecasts
+from ...signals.walk.refits import Block
+from ...signals.walk.store import Store, Walk
+from ...signals.walk.walk_forward import assemble
+from ...strategies.ledger import Ledger
+from ..grid.plan import FAILURES, Plan, Trading
+from .disk_backed import Shelf, zeros
+from .variant_trader import FIGURES, Desk, trade_batch
+
+# Work goes out in waves, so that memory does not grow with the size of the study.
+WAVE_CELLS = 8_000_000
+BATCH_VARIANTS = 200
+
+
+class Sweep:
+    """Arrays have a row for each variant. One that failed is in `errors`, with no figures and no returns."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, shared = plan, plan.shared
+        self.dates = shared.bars.dates[shared.schedule.first :]
+        self.index_name, self.index = shared.index()
+        self.figures = np.full((len(plan), len(FIGURES)), np.nan)
+        self.returns, self.active = (zeros(len(plan), len(self.dates) - 1) for _ in range(2))
+        self.errors: dict[int, Exception] = {}
+        self._forecasts = Shelf()
+        self._failed = {
+            number: model for number, model in enumerate(plan.models) if isinstance(model, Exception)
+        }
+        self._cells = len(self.dates) * len(shared.bars.symbols)
+
+    def run(self, store: Store, workers: Workers) -> None:
+        self._forecast_all(store, workers)
+        self._trade_all(workers)
+        self.errors = dict(sorted(self.errors.items()))
+        if len(self.errors) == len(self.plan):
+            raise self.errors[0]
+
+    def figure(self, name: str) -> np.ndarray:
+        return self.figures[:, FIGURES.index(name)]
+
+    def forecasts(self, variant: int) -> Forecasts:
+        model = int(self.plan.grid.variants[variant, 0])
+        if model in self._failed:
+            raise self._failed[model]
+        return self._forecasts[model]
+
+    def parts(self, variant: int) -> tuple[Setup, Trading]:
+        if variant in self.errors:
+            raise self.errors[variant]
+        return self.plan.parts(variant)
+
+    def ledger(self, variant: int) -> Ledger:
+        """A variant's whole account, traded again."""
+        model, trading = self.parts(variant)
+        return Desk(model, self.forecasts(variant)).trade(trading)
+
+    def _forecast_all(self, store: Store, workers: Workers) -> None:
+        """Takes quick and slow models in a mixed order, so that the time so far predicts the time to go."""
+        plan, wanted = self.plan, []
+        for number in np.random.default_rng(0).permutation(len(plan.models)).tolist():
+            model = plan.models[number]
+            if isinstance(model, Setup) and model.signal is not None:
+                wanted.append((number, Walk(model.signal, model.bars, model.schedule, plan.shared.data_hash)))
+            elif isinstance(model, Setup):
+                self._forecasts[number] = model.given
+        with progress("Forecasting", len(wanted) * len(self.dates)) as advance:
+            for wave in _waves(wanted, lambda item: self._cells + 1000 * len(item[1].groups)):
+                asked = [(walk, spans) for _, walk in wave for spans in walk.groups]
+                asked.sort(key=lambda item: item[1][0].start)
+                done: dict[Walk, list[Any]] = {walk: [] for _, walk in wave}
+                with closing(store.blocks(asked, workers)) as blocks:
+                    for block, (walk, spans) in zip(blocks, asked):
+                        done[walk].append(block)
+                        advance(spans[-1].stop - spans[0].start)
+                for number, walk in wave:
+                    self._assemble(number, walk, done.pop(walk))
+
+    def _assemble(self, number: int, walk: Walk, blocks: list[Block | Exception]) -> None:
+        try:
+            forecasts = assemble(walk.signal, walk.bars, walk.schedule, blocks)
+        except FAILURES as error:
+            self._failed[number] = error
+        else:
+            self._forecasts[number] = forecasts
+
+    def _trade_all(self, workers: Workers) -> None:
+        with progress("Trading", len(self.plan)) as advance:
+            for wave in _waves(self._batches(), lambda item: self._cells + len(item[0]) * len(self.dates)):
+                with closing(workers.map(trade_batch, [task for _, task in wave])) as batches:
+                    for batch, (variants, _) in zip(batches, wave):
+                        self.figures[variants] = batch.figures
+                        self.returns[variants], self.active[variants] = batch.returns, batch.active
+                        self.errors |= {int(variants[place]): error for place, error in batch.errors.items()}
+                        advance(len(variants))
+
+    def _batches(self) -> Iterator[tuple[np.ndarray, tuple[Any, ...]]]:
+        """Variants of one model, with the task that trades them."""
+        plan = self.plan
+        size = max(1, min(BATCH_VARIANTS, WAVE_CELLS // 8 // len(self.dates)))
+        for number, variants in enumerate(plan.variants_by_model()):
+            tradings = {
+                variant: plan.tradings[plan.grid.variants[variant, 1]] for variant in variants.tolist()
+            }
+            for variant, trading in tradings.items():
+                if isinstance(error := self._failed.get(number, trading), Exception):
+                    self.errors[variant] = error
+            left = [variant for variant in tradings if variant not in self.errors]
+            if not left:
+                continue
+            full = self._forecasts[number]
+            forecasts = Forecasts(
+                full.value, volatility=full.volatility, kind=full.kind, horizon=full.horizon
+            )
+            model = self.parts(left[0])[0]
+            model = replace(model, settings=model.settings.changed(data=None, forecasts=None))
+            for part in batched(left, size):
+                yield np.array(part), (model, forecasts, [tradings[each] for each in part], self.index)
+
+
+def _waves[Item](items: Iterable[Item], cells: Callable[[Item], int]) -> Iterator[list[Item]]:
+    wave, total = [], 0
+    for item in items:
+        wave.append(item)
+        total += cells(item)
+        if total >= WAVE_CELLS:
+            yield wave
+            wave, total = [], 0
+    if wave:
+        yield wave

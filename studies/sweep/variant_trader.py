@@ -1,0 +1,102 @@
+"""Trading one model's forecasts in many ways, without Cerebro. It runs here or on any worker."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from ...analyzers.forecasts.accuracy import hit_rate
+from ...analyzers.returns.luck import luck_p_values
+from ...analyzers.returns.performance import activity, performance
+from ...analyzers.returns.scenarios import active_of, equal_weight_account
+from ...analyzers.significance import Undefined
+from ...backtests.prepare import Setup
+from ...signals.inputs.targets import realized_returns
+from ...signals.walk.forecast_table import Forecasts
+from ...strategies.ledger import Ledger, run_ledger
+from ...strategies.market import Market
+from ...strategies.rules import Ranking
+from ..grid.plan import FAILURES, Trading
+
+FIGURES = (
+    "final_equity", "total_return", "cagr", "sharpe", "max_drawdown", "bars", "bars_per_year", "hit_rate",
+    "luck_p_value", "volatility", "sortino", "calmar", "alpha", "beta", "turnover", "exposure",
+    "net_exposure", "costs_paid",
+)  # fmt: skip
+
+
+class Desk:
+    """Trades a model's forecasts. Its variants share the sorting and the prices."""
+
+    def __init__(self, model: Setup, forecasts: Forecasts) -> None:
+        # Joblib's read-only memory maps would make Numba compile everything again.
+        self.model, self.forecasts = model, replace(forecasts, value=np.array(forecasts.value))
+        self._ranking = Ranking(self.forecasts.value)
+        self._markets: dict[str | None, Market] = {}
+
+    def trade(self, trading: Trading, hidden: int | None = None) -> Ledger:
+        """`hidden` is the column of a symbol whose forecasts the rule does not get."""
+        setup = trading.applied(self.model)
+        if setup.settings.fill not in self._markets:
+            self._markets[setup.settings.fill] = setup.market()
+        market = self._markets[setup.settings.fill]
+        ranking = self._ranking if hidden is None else self._ranking.without(hidden)
+        forecasts = replace(self.forecasts, value=ranking.values)
+        return setup.trader().trade(forecasts, market, setup.terms(), ranking)
+
+
+@dataclass
+class Batch:
+    """A row for each variant: its `FIGURES`, its returns after costs, and its active returns before them."""
+
+    figures: np.ndarray
+    returns: np.ndarray
+    active: np.ndarray
+    errors: dict[int, Exception]
+
+
+def trade_batch(
+    model: Setup, forecasts: Forecasts, tradings: Sequence[Trading], index: np.ndarray | None
+) -> Batch:
+    desk, bars = Desk(model, forecasts), len(forecasts.value)
+    count, per_year = len(tradings), float(model.settings.bars_per_year or 0)
+    returns, active = np.zeros((2, count, bars - 1))
+    batch = Batch(np.full((count, len(FIGURES)), np.nan), returns, active, {})
+    benchmark, previous = lru_cache(64)(equal_weight_account), None
+
+    @lru_cache(64)
+    def hits(rows: int) -> float | None:
+        period = model.bars[model.schedule.first :][:rows]
+        return hit_rate(forecasts.value[:rows], realized_returns(period, forecasts.horizon))
+
+    for place, trading in enumerate(tradings):
+        try:
+            ledger = desk.trade(trading)
+        except FAILURES as error:
+            batch.errors[place] = error
+            continue
+        market, terms, rows = ledger.market, ledger.terms, ledger.row + 1
+        against = benchmark(market, terms).equity if index is None else index
+        figures = performance(ledger.equity, market.dates, per_year, terms.risk_free, against)
+        figures |= activity(ledger)
+        figures |= {"bars": rows, "bars_per_year": per_year, "hit_rate": hits(rows)}
+        batch.figures[place] = [figures.get(name) for name in FIGURES]
+        batch.returns[place] = ledger.returns
+        # Variants that differ only in their costs come in a row, and have the same active returns.
+        if (decisions := (market, terms.without_costs(), ledger.targets.tobytes())) != previous:
+            previous, free = decisions, decisions[1]
+            active = active_of(run_ledger(market, free, ledger.targets), benchmark(market, free))
+        batch.active[place, : rows - 1] = active[: rows - 1]
+    _test_luck(batch, model.settings.seed)
+    return batch
+
+
+def _test_luck(batch: Batch, seed: int) -> None:
+    """One matrix product for all the variants that lasted equally long."""
+    lengths = batch.figures[:, FIGURES.index("bars")]
+    for rows in np.unique(lengths[~np.isnan(lengths)]):
+        with suppress(Undefined):
+            active = batch.active[lengths == rows, : int(rows) - 1]
+            batch.figures[lengths == rows, FIGURES.index("luck_p_value")] = luck_p_values(active.T, seed)

@@ -1,0 +1,10 @@
+import tomllib
+
+from nextbar.core.folders import PACKAGE
+
+
+def test_every_folder_of_source_goes_into_a_wheel():
+    listed = tomllib.loads((PACKAGE / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
+    tops = [file.parent for file in PACKAGE.glob("*/__init__.py")]
+    folders = {file.parent.relative_to(PACKAGE).parts for top in tops for file in top.rglob("*.py")}
+    assert sorted(listed) == sorted(".".join(("nextbar", *parts)) for parts in {(), *folders})
