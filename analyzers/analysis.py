@@ -7,14 +7,14 @@ import numpy as np
 
 from .forecasts.leaks import Leak, checked_columns, find_leak, implausible_profit, longer_returns
 from .forecasts.scoring import Scores, score_forecasts
-from .named_statistics import Findings
+from .named_statistics import NamedStatistics
 from .returns.luck import DRAWS, Band, luck_p_value, no_skill_band
 from .returns.performance import Figures, headline
 from .returns.scenarios import Scenarios
 from .returns.sharpe import probabilistic_sharpe, sharpe_interval
-from .run_record import Outcome
+from .run_record import RunRecord
 from .significance import Undefined
-from .verdict import Conclusion, conclude
+from .verdict import Verdict, conclude
 
 WHY_UNDEFINED = {
     "cagr": "the period is too short",
@@ -29,29 +29,29 @@ WHY_UNDEFINED = {
 
 
 @dataclass
-class Assessment:
+class RunAnalysis:
     """`cost_sweep` maps a cost in basis points to the total return. `band` is None without a luck test."""
 
-    findings: Findings
+    statistics: NamedStatistics
     scores: Scores
     scenarios: dict[str, Figures]
     cost_sweep: dict[float, float]
     band: Band | None
     leak: Leak | None
-    conclusion: Conclusion
+    verdict: Verdict
 
     @property
     def reasons(self) -> dict[str, str]:
         """Why each undefined figure is so."""
-        return self.findings.reasons | self.scores.findings.reasons
+        return self.statistics.reasons | self.scores.statistics.reasons
 
     def summary(self) -> dict[str, Any]:
         return {
-            "headline": self.conclusion.headline,
-            "verdict": self.conclusion.sentences,
-            "skill": self.conclusion.skill,
+            "headline": self.verdict.headline,
+            "verdict": self.verdict.sentences,
+            "skill": self.verdict.skill,
             "implausible": self.leak,
-            **self.findings.values,
+            **self.statistics.values,
             "luck_draws": DRAWS,
             "scenarios": self.scenarios,
             "cost_sweep": [{"bps": bps, "total_return": total} for bps, total in self.cost_sweep.items()],
@@ -60,53 +60,53 @@ class Assessment:
         }
 
 
-def assess(outcome: Outcome) -> Assessment:
-    found, seed = Findings(), outcome.settings.get("seed", 0)
-    reruns = Scenarios(outcome.ledger, outcome.equal_weights)
-    band = _test_luck(outcome, reruns, found, seed)
-    excess = outcome.ledger.returns - outcome.terms.risk_free / outcome.bars_per_year
+def analyze(record: RunRecord) -> RunAnalysis:
+    found, seed = NamedStatistics(), record.settings.get("seed", 0)
+    reruns = Scenarios(record.ledger, record.equal_weights)
+    band = _test_luck(record, reruns, found, seed)
+    excess = record.ledger.returns - record.terms.risk_free / record.bars_per_year
     with found.measuring("sharpe_low", "sharpe_high") as values:
-        values += sharpe_interval(excess, outcome.bars_per_year, seed)
+        values += sharpe_interval(excess, record.bars_per_year, seed)
     with found.measuring("probabilistic_sharpe") as values:
         values.append(probabilistic_sharpe(excess))
     with found.measuring("matched_benchmark_return") as values:
         values.append(reruns.benchmark_growth - 1)
     with found.measuring("break_even_bps") as values:
         values.append(reruns.break_even_bps())
-    for name, value in outcome.metrics["strategy"].items():
+    for name, value in record.metrics["strategy"].items():
         if value is None:
             found.reasons[name] = WHY_UNDEFINED.get(name, "the period is too short")
 
-    ledgers = {"before_costs": reruns.before_costs, "after_costs": outcome.ledger}
+    ledgers = {"before_costs": reruns.before_costs, "after_costs": record.ledger}
     scenarios = {
-        name: headline(ledger.equity, outcome.market.dates, outcome.bars_per_year, outcome.terms.risk_free)
+        name: headline(ledger.equity, record.market.dates, record.bars_per_year, record.terms.risk_free)
         for name, ledger in (ledgers | {"one_bar_late": reruns.one_bar_late}).items()
     }
     sweep = {bps: growth - 1 for bps, growth in reruns.sweep().items() if np.isfinite(growth)}
-    scores = score_forecasts(outcome.forecasts, outcome.realized, outcome.market.bars, outcome.dataset.bars)
-    leak = _forecast_leak(outcome) or implausible_profit(reruns.active)
-    conclusion = conclude(outcome, found, scenarios, leak)
-    return Assessment(found, scores, scenarios, sweep, band, leak, conclusion)
+    scores = score_forecasts(record.forecasts, record.realized, record.market.bars, record.dataset.bars)
+    leak = _forecast_leak(record) or implausible_profit(reruns.active)
+    verdict = conclude(record, found, scenarios, leak)
+    return RunAnalysis(found, scores, scenarios, sweep, band, leak, verdict)
 
 
-def _test_luck(outcome: Outcome, reruns: Scenarios, found: Findings, seed: int) -> Band | None:
+def _test_luck(record: RunRecord, reruns: Scenarios, found: NamedStatistics, seed: int) -> Band | None:
     band = None
     with found.measuring("luck_p_value", "no_skill_low", "no_skill_median", "no_skill_high") as values:
-        if not outcome.metrics["strategy"]["trades"]:
+        if not record.metrics["strategy"]["trades"]:
             raise Undefined("there were no trades")
         values.append(luck_p_value(reruns.active, seed))
-        band = no_skill_band(outcome.ledger.returns, reruns.active, seed)
+        band = no_skill_band(record.ledger.returns, reruns.active, seed)
         values += band.low[-1] - 1, band.median[-1] - 1, band.high[-1] - 1
     return band
 
 
-def _forecast_leak(outcome: Outcome) -> Leak | None:
-    bars, horizon = outcome.market.bars, outcome.forecasts.horizon
+def _forecast_leak(record: RunRecord) -> Leak | None:
+    bars, horizon = record.market.bars, record.forecasts.horizon
     columns = checked_columns(*bars.close.shape)
     following = np.roll(bars.returns[:, columns], -1, axis=0)
     following[-1] = np.nan
-    if (outcome.scored_only or outcome.market.fill == "same-open") and "open" in bars.fields:
+    if (record.scored_only or record.market.fill == "same-open") and "open" in bars.fields:
         # Such a signal is allowed to know the gap.
         following[:-1] = np.log(bars.close[1:, columns] / bars.open[1:, columns])
     realized = {1: following} | {span: longer_returns(following, span) for span in {horizon, 21} - {1}}
-    return find_leak(outcome.forecasts.value[:, columns], realized, bars.symbols[columns])
+    return find_leak(record.forecasts.value[:, columns], realized, bars.symbols[columns])

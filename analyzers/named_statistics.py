@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from .significance import Undefined
 
 
-class Findings:
+class NamedStatistics:
     def __init__(self) -> None:
         self.values: dict[str, float | None] = {}
         self.reasons: dict[str, str] = {}

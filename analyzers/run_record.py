@@ -9,16 +9,16 @@ import pandas as pd
 
 from ..feeds.dataset import Dataset
 from ..signals.inputs.targets import realized_returns
-from ..signals.walk.forecast_table import Forecasts
+from ..signals.walk.forecast_table import ForecastTable
 from ..strategies.ledger import Ledger
-from ..strategies.market import Market, Terms
+from ..strategies.market import AccountTerms, Market
 from .forecasts.accuracy import hit_rate
 from .returns.performance import Figures, activity, order_counts, performance
 from .returns.scenarios import equal_weight_account
 
 
 @dataclass
-class Outcome:
+class RunRecord:
     """Arrays have a row for each bar of `market`, from the first decision to the last bar or to ruin.
 
     `settings` are as resolved, in plain values. `index` is the benchmark index's level. `verified` is the
@@ -27,7 +27,7 @@ class Outcome:
     """
 
     dataset: Dataset
-    forecasts: Forecasts
+    forecasts: ForecastTable
     ledger: Ledger
     bars_per_year: float
     title: str = ""
@@ -44,7 +44,7 @@ class Outcome:
         return self.ledger.market
 
     @property
-    def terms(self) -> Terms:
+    def terms(self) -> AccountTerms:
         return self.ledger.terms
 
     @property

@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 from ..core.formats import percent
 from ..feeds.dataset import MANY_STALE
 from .forecasts.leaks import Leak
-from .named_statistics import Findings
+from .named_statistics import NamedStatistics
 from .returns.performance import Figures
-from .run_record import Outcome
+from .run_record import RunRecord
 from .significance import SIGNIFICANT
 
 STRONG = 0.01
@@ -21,7 +21,7 @@ HEADLINES = {
 }
 
 
-class Conclusion(NamedTuple):
+class Verdict(NamedTuple):
     """`pays` is true when, after costs, the run made money and beat its benchmark."""
 
     headline: str
@@ -31,24 +31,24 @@ class Conclusion(NamedTuple):
 
 
 def conclude(
-    outcome: Outcome, found: Findings, scenarios: dict[str, Figures], leak: Leak | None
-) -> Conclusion:
-    p_value, total = found["luck_p_value"], outcome.metrics["strategy"]["total_return"] or 0.0
+    record: RunRecord, found: NamedStatistics, scenarios: dict[str, Figures], leak: Leak | None
+) -> Verdict:
+    p_value, total = found["luck_p_value"], record.metrics["strategy"]["total_return"] or 0.0
     skill = "implausible" if leak else _grade(p_value)
     ahead = total > (found["matched_benchmark_return"] or 0.0) + 1e-9
     if leak:
-        headline, first = "Too good to be true: check for look-ahead", _warning(outcome, leak)
-    elif outcome.scored_only:
+        headline, first = "Too good to be true: check for look-ahead", _warning(record, leak)
+    elif record.scored_only:
         headline = "Scored, but not traded"
         first = "The signal reads the next open, which is part of the return that it is scored on."
     else:
-        headline = f"{HEADLINES[skill]}; {_result(outcome, total, ahead)}"
+        headline = f"{HEADLINES[skill]}; {_result(record, total, ahead)}"
         first = _skill_sentence(found)
-    sentences = [first, _profit_sentence(outcome, found, total, ahead)]
-    if flattery := _flattery(outcome, total, scenarios["one_bar_late"]["total_return"]):
+    sentences = [first, _profit_sentence(record, found, total, ahead)]
+    if flattery := _flattery(record, total, scenarios["one_bar_late"]["total_return"]):
         listed = ", by ".join(flattery[:-1]) + " and by " * (len(flattery) > 1) + flattery[-1]
         sentences.append(f"The result may be flattered by {listed}.")
-    return Conclusion(headline, sentences, skill, ahead and total > 0)
+    return Verdict(headline, sentences, skill, ahead and total > 0)
 
 
 def _grade(p_value: float | None) -> Skill:
@@ -57,25 +57,25 @@ def _grade(p_value: float | None) -> Skill:
     return "strong" if p_value <= STRONG else "some" if p_value <= SIGNIFICANT else "none"
 
 
-def _result(outcome: Outcome, total: float, ahead: bool) -> str:
-    if outcome.ledger.ruined_on is not None:
+def _result(record: RunRecord, total: float, ahead: bool) -> str:
+    if record.ledger.ruined_on is not None:
         return "the account was ruined"
-    if not outcome.metrics["strategy"]["trades"]:
+    if not record.metrics["strategy"]["trades"]:
         return "nothing was traded"
     if total <= 0:
         return "a loss after costs" if total else "no profit after costs"
-    benchmark = "the benchmark" if _fully_invested(outcome) else "the benchmark at equal exposure"
+    benchmark = "the benchmark" if _fully_invested(record) else "the benchmark at equal exposure"
     return f"a profit after costs, {'ahead of' if ahead else 'but not ahead of'} {benchmark}"
 
 
-def _fully_invested(outcome: Outcome) -> bool:
-    return abs((outcome.metrics["strategy"]["net_exposure"] or 0.0) - 1) <= 0.005
+def _fully_invested(record: RunRecord) -> bool:
+    return abs((record.metrics["strategy"]["net_exposure"] or 0.0) - 1) <= 0.005
 
 
-def _warning(outcome: Outcome, leak: Leak) -> str:
+def _warning(record: RunRecord, leak: Leak) -> str:
     cause = (
         "each forecast is dated by the bar at whose close it was made, not by the bar that it is about"
-        if outcome.settings.get("forecasts")
+        if record.settings.get("forecasts")
         else "the signal, the rule and their inputs use nothing after the current bar (see `nextbar check`)"
     )
     return (
@@ -84,7 +84,7 @@ def _warning(outcome: Outcome, leak: Leak) -> str:
     )
 
 
-def _skill_sentence(found: Findings) -> str:
+def _skill_sentence(found: NamedStatistics) -> str:
     p_value = found["luck_p_value"]
     if p_value is None:
         return f"There is no luck test, because {found.reasons['luck_p_value']}."
@@ -98,17 +98,17 @@ def _skill_sentence(found: Findings) -> str:
     )
 
 
-def _profit_sentence(outcome: Outcome, found: Findings, total: float, ahead: bool) -> str:
-    strategy = outcome.metrics["strategy"]
-    if outcome.scored_only:
+def _profit_sentence(record: RunRecord, found: NamedStatistics, total: float, ahead: bool) -> str:
+    strategy = record.metrics["strategy"]
+    if record.scored_only:
         return "Nobody can read an open and also trade at it, so nothing was traded; --fill same-open would."
-    if outcome.ledger.ruined_on is not None:
-        return f"After costs, the account lost everything on {outcome.market.bars.date_text(-1)}."
+    if record.ledger.ruined_on is not None:
+        return f"After costs, the account lost everything on {record.market.bars.date_text(-1)}."
     if not strategy["trades"]:
         return "Nothing was traded, so there is no profit to judge."
-    benchmark = "equal weights" if len(outcome.market.symbols) > 1 else "holding the symbol"
-    if not _fully_invested(outcome):
-        full = percent(outcome.metrics["equal_weights"]["total_return"] or 0.0)
+    benchmark = "equal weights" if len(record.market.symbols) > 1 else "holding the symbol"
+    if not _fully_invested(record):
+        full = percent(record.metrics["equal_weights"]["total_return"] or 0.0)
         benchmark += (
             f" at its mean net exposure of {strategy['net_exposure'] or 0.0:z.0%} ({full} fully invested)"
         )
@@ -116,20 +116,20 @@ def _profit_sentence(outcome: Outcome, found: Findings, total: float, ahead: boo
         f"After costs it {'made' if total >= 0 else 'lost'} {percent(abs(total))}, against "
         f"{percent(found['matched_benchmark_return'] or 0.0)} for {benchmark}"
     )
-    cost, break_even = outcome.terms.trade_bps, found["break_even_bps"]
+    cost, break_even = record.terms.trade_bps, found["break_even_bps"]
     if break_even is None:
         return f"{sentence}."
     edge = "the edge is" if ahead else "an edge before costs is"
     return f"{sentence}; {edge} gone at {break_even:,.1f} bp a trade, and this run paid {cost:g} bp."
 
 
-def _flattery(outcome: Outcome, total: float, late: float | None) -> list[str]:
-    if not outcome.metrics["strategy"]["trades"]:
+def _flattery(record: RunRecord, total: float, late: float | None) -> list[str]:
+    if not record.metrics["strategy"]["trades"]:
         return []
-    dataset, fill, terms = outcome.dataset, outcome.market.fill, outcome.terms
+    dataset, fill, terms = record.dataset, record.market.fill, record.terms
     later = f" (traded one bar late it returns {percent(late)})" if late is not None and late < total else ""
     stale = dataset.stale_opens or 0.0
-    earned = outcome.flagged["earned"].sum()
+    earned = record.flagged["earned"].sum()
     causes = {
         f"optimistic fills at the signal's own close{later}": fill == "close",
         "optimistic fills at an open that the signal has already read": fill == "same-open",

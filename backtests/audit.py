@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .audit_runs import Rehearsal, attempt
+from .audit_runs import AuditRuns, attempt
 from .plugins import plugin_name
 from .settings import Settings
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckReport:
     """`findings` has each check's fault, or None where it passed. `skipped` says why others were not made."""
 
     signal: str
@@ -38,12 +38,12 @@ class Report:
 
 
 class CheckFailed(AssertionError):
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: CheckReport) -> None:
         super().__init__(report)
         self.report = report
 
 
-def check_signal(signal: Any, data: Any = None, **settings: Any) -> Report:
+def check_signal(signal: Any, data: Any = None, **settings: Any) -> CheckReport:
     """Audits a signal, and raises `CheckFailed` with the first offending date if it fails."""
     report = audit(signal, data, **settings)
     if not report.passed:
@@ -51,40 +51,40 @@ def check_signal(signal: Any, data: Any = None, **settings: Any) -> Report:
     return report
 
 
-def audit(signal: Any, data: Any = None, **values: Any) -> Report:
+def audit(signal: Any, data: Any = None, **values: Any) -> CheckReport:
     """Uses the last bars of `data`, or a small invented market."""
     settings = Settings.of({"signal": signal, "data": data, **values})
-    rehearsal = Rehearsal(settings)
+    runs = AuditRuns(settings)
     # The order matters: state left behind by one run must show in the next, so the first two start clean.
-    apart = attempt(rehearsal.on_workers)
-    backwards = attempt(rehearsal.backwards)
-    expected = attempt(rehearsal.run)
+    apart = attempt(runs.on_workers)
+    backwards = attempt(runs.backwards)
+    expected = attempt(runs.run)
     name = plugin_name(signal)
     if isinstance(expected, str) or np.isnan(expected.value).all():
-        return Report(
+        return CheckReport(
             name, {"It runs": expected if isinstance(expected, str) else "it gave no forecast at all."}
         )
     state = "Keep state on self, not in a global or on the class"
     findings = {
         "It runs": None,
-        "The same seed gives the same forecasts": rehearsal.compare(
-            expected, attempt(rehearsal.run), f"on a second run. Draw random numbers from past.rng(). {state}"
+        "The same seed gives the same forecasts": runs.compare(
+            expected, attempt(runs.run), f"on a second run. Draw random numbers from past.rng(). {state}"
         ),
-        "Altering the future changes nothing": rehearsal.first_fault(
-            expected, rehearsal.altered, "when later bars changed"
+        "Altering the future changes nothing": runs.first_fault(
+            expected, runs.altered, "when later bars changed"
         ),
-        "Ending the data earlier changes nothing": rehearsal.first_fault(
-            expected, rehearsal.shortened, "when the data ended sooner"
+        "Ending the data earlier changes nothing": runs.first_fault(
+            expected, runs.shortened, "when the data ended sooner"
         ),
-        "Refits are independent": rehearsal.compare(
+        "Refits are independent": runs.compare(
             expected, backwards, f"with the refits in reverse order. {state}"
         ),
-        "Workers agree": rehearsal.compare(expected, apart, f"in a worker process. {state}"),
-        "It is not too good to be true": rehearsal.too_good(expected),
-        "Late listings, gaps and constant prices": rehearsal.untidy(),
+        "Workers agree": runs.compare(expected, apart, f"in a worker process. {state}"),
+        "It is not too good to be true": runs.too_good(expected),
+        "Late listings, gaps and constant prices": runs.untidy(),
     }
     skipped = {}
-    if unsent := rehearsal.workers.unsent:
+    if unsent := runs.workers.unsent:
         del findings["Workers agree"]
         skipped["Workers agree"] = f"it cannot be sent to a worker ({unsent}), so runs use one core."
-    return Report(name, findings, *rehearsal.timings(), skipped)
+    return CheckReport(name, findings, *runs.timings(), skipped)

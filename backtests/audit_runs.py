@@ -16,8 +16,8 @@ from ..feeds.schedule import Schedule
 from ..feeds.sources.simulated import simulate
 from ..signals.base import EXTRAS, Signal
 from ..signals.inputs.targets import realized_returns
-from ..signals.walk.forecast_table import Forecasts
-from ..signals.walk.refits import Block, attempt_refits
+from ..signals.walk.forecast_table import ForecastTable
+from ..signals.walk.refits import RefitBlock, attempt_refits
 from ..signals.walk.walk_forward import assemble, forecast
 from .plugins import create_plugins
 from .settings import READER_SETTINGS, Settings
@@ -27,14 +27,14 @@ ROUNDING = 1e-9  # of the largest forecast
 STACK_ROUNDING = 1e-3  # single precision, in stacks of another size
 
 
-def attempt(run: Callable[..., Forecasts], *arguments: Any) -> Forecasts | str:
+def attempt(run: Callable[..., ForecastTable], *arguments: Any) -> ForecastTable | str:
     try:
         return run(*arguments)
     except (UserError, PluginError) as error:
         return str(error)
 
 
-class Rehearsal:
+class AuditRuns:
     """A few refits of one signal, to be run in several ways."""
 
     def __init__(self, settings: Settings) -> None:
@@ -64,22 +64,22 @@ class Rehearsal:
             change(name, values)
         return Bars(source.dates, source.symbols, fields, source.universe).seeded(source.seed)
 
-    def run(self, bars: Bars | None = None) -> Forecasts:
+    def run(self, bars: Bars | None = None) -> ForecastTable:
         bars = self.bars if bars is None else bars
         refits = self.schedule.refits[self.schedule.refits < len(bars)]
         return forecast(
             self.signal, bars, dataclasses.replace(self.schedule, last=len(bars) - 1, refits=refits)
         )
 
-    def on_workers(self) -> Forecasts:
+    def on_workers(self) -> ForecastTable:
         blocks = self._blocks(self.schedule.spans(), self.workers)
         return assemble(self.signal, self.bars, self.schedule, blocks)
 
-    def backwards(self) -> Forecasts:
+    def backwards(self) -> ForecastTable:
         blocks = self._blocks(self.schedule.spans()[::-1], Workers(1))
         return assemble(self.signal, self.bars, self.schedule, blocks[::-1])
 
-    def _blocks(self, spans: list[range], workers: Workers) -> list[Block | Exception]:
+    def _blocks(self, spans: list[range], workers: Workers) -> list[RefitBlock | Exception]:
         tasks = [(self.signal, self.bars, self.schedule, [span]) for span in spans]
         return list(workers.map(attempt_refits, tasks))
 
@@ -103,7 +103,7 @@ class Rehearsal:
     def shortened(self, cut: int) -> Bars:
         return self._rebuilt(lambda name, values: None, cut + 1 + self.signal.next_open)
 
-    def first_fault(self, expected: Forecasts, variant: Callable[[int], Bars], when: str) -> str | None:
+    def first_fault(self, expected: ForecastTable, variant: Callable[[int], Bars], when: str) -> str | None:
         """Cuts on a refit, between two and on the eve of one."""
         for row in (0, BARS_PER_REFIT + 3, 3 * BARS_PER_REFIT - 1):
             found = attempt(self.run, variant(self.schedule.first + row))
@@ -111,7 +111,7 @@ class Rehearsal:
                 return fault
         return None
 
-    def compare(self, expected: Forecasts, found: Forecasts | str, when: str) -> str | None:
+    def compare(self, expected: ForecastTable, found: ForecastTable | str, when: str) -> str | None:
         if isinstance(found, str):
             return found
         for name in ("value", *EXTRAS):
@@ -129,7 +129,7 @@ class Rehearsal:
                 )
         return None
 
-    def too_good(self, expected: Forecasts) -> str | None:
+    def too_good(self, expected: ForecastTable) -> str | None:
         """A signal that reads the prices from their file ignores ours, so no alteration can show it."""
         tested = self.bars[self.schedule.first :]
         realized = {horizon: realized_returns(tested, horizon) for horizon in {1, expected.horizon}}

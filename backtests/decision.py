@@ -11,12 +11,12 @@ import pandas as pd
 from ..core.errors import UserError
 from ..feeds.bars import Bars, carried_forward
 from ..feeds.side_inputs.holdings import read_holdings
-from ..signals.walk.forecast_table import Forecasts
+from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.store import stored_walk
 from ..strategies.ledger import Ledger
 from ..strategies.market import Market
 from .config import read_config
-from .prepare import Setup, prepare
+from .prepare import PreparedRun, prepare
 from .run import title
 from .settings import Settings
 
@@ -50,28 +50,28 @@ def today(
     `symbol,shares`; the cash is its row called cash, or else the `cash` setting if that is given.
     """
     values, _ = read_config(config, {"signal": signal, "data": data, **settings})
-    setup = prepare(Settings.of(values | {"end": settings.get("end")}))
-    if setup.signal is not None and setup.signal.next_open:
+    prepared = prepare(Settings.of(values | {"end": settings.get("end")}))
+    if prepared.signal is not None and prepared.signal.next_open:
         raise UserError("A signal that reads the next open has no forecast until that open.")
-    bars, trader, notes = setup.bars, setup.trader(), [*setup.dataset.notes, *setup.notes]
-    row = setup.schedule.last - setup.schedule.first
+    bars, trader, notes = prepared.bars, prepared.trader(), [*prepared.dataset.notes, *prepared.notes]
+    row = prepared.schedule.last - prepared.schedule.first
     prices = bars.raw_close if "raw_close" in bars.fields else bars.close
     last_prices = carried_forward(prices)[-1]
-    account = None if holdings is None else _account(setup, prices, holdings, settings.get("cash"))
+    account = None if holdings is None else _account(prepared, prices, holdings, settings.get("cash"))
 
     if account is None and not trader.ignores_holdings:
         notes.append(
             "The rule looks at what is held, so the whole backtest was rerun. --holdings avoids that."
         )
-        forecasts = _forecasts(setup, setup.schedule.first)
-        ledger = trader.trade(forecasts, setup.market(), setup.terms())
+        forecasts = _forecasts(prepared, prepared.schedule.first)
+        ledger = trader.trade(forecasts, prepared.market(), prepared.terms())
         if ledger.ruined_on is not None:
             raise UserError(
                 f"The backtest ended in ruin on {ledger.market.bars.date_text(ledger.ruined_on)}."
             )
         targets = ledger.targets
     else:
-        forecasts = _forecasts(setup, int(setup.schedule.refits[-1]))
+        forecasts = _forecasts(prepared, int(prepared.schedule.refits[-1]))
         targets = np.full(forecasts.value.shape, np.nan)
         trader.decide(
             row, forecasts, np.zeros(len(bars.symbols)) if account is None else account.held, targets
@@ -88,7 +88,7 @@ def today(
         orders = account.shares - columns["shares"]
         columns |= {"order_value": np.nan_to_num(orders * last_prices), "order_shares": orders}
     return Decision(
-        title(setup.settings),
+        title(prepared.settings),
         bars.dates[-1],
         (pd.Timestamp.now().normalize() - bars.dates[-1].normalize()).days,
         pd.DataFrame(columns, index=pd.Index(bars.symbols, name="symbol")),
@@ -97,38 +97,38 @@ def today(
     )
 
 
-def _forecasts(setup: Setup, first: int) -> Forecasts:
+def _forecasts(prepared: PreparedRun, first: int) -> ForecastTable:
     """Forecasts from the refit on bar `first` on, with none on the out-of-sample bars before it."""
-    if setup.signal is None:
-        assert setup.given is not None
-        return setup.given
-    schedule = setup.schedule
+    if prepared.signal is None:
+        assert prepared.given is not None
+        return prepared.given
+    schedule = prepared.schedule
     # An expanding window keeps its start.
     train = schedule.train + (first - schedule.first if schedule.expanding else 0)
     later = dataclasses.replace(
         schedule, first=first, train=train, refits=schedule.refits[schedule.refits >= first]
     )
-    with stored_walk(setup.signal, setup.bars, later, setup.store, setup.workers()) as walk:
+    with stored_walk(prepared.signal, prepared.bars, later, prepared.store, prepared.workers()) as walk:
         made = walk.finish()
-    setup.store.finish()
+    prepared.store.finish()
     padding = ((first - schedule.first, 0), (0, 0))
     value, volatility = (
         None if a is None else np.pad(a, padding, constant_values=np.nan)
         for a in (made.value, made.volatility)
     )
     assert value is not None
-    return Forecasts(value, volatility=volatility)
+    return ForecastTable(value, volatility=volatility)
 
 
-def _account(setup: Setup, prices: np.ndarray, holdings: Any, typed_cash: Any) -> Ledger:
+def _account(prepared: PreparedRun, prices: np.ndarray, holdings: Any, typed_cash: Any) -> Ledger:
     """The user's account in a market that stands still at the last unadjusted prices. It decides on row 1.
 
     Row 0 carries the last known prices, to value a holding that has none on the last bar.
     """
-    bars = setup.bars
+    bars = prepared.bars
     shares, cash = read_holdings(holdings, bars.symbols)
     if cash is None:
-        cash = setup.settings.cash if typed_cash is not None or not shares.any() else 0.0
+        cash = prepared.settings.cash if typed_cash is not None or not shares.any() else 0.0
     fields = {"close": np.vstack([carried_forward(prices)[-1], prices[-1], prices[-1]])}
     if unpriced := [
         symbol for symbol, n, price in zip(bars.symbols, shares, fields["close"][0]) if n and np.isnan(price)
@@ -138,7 +138,7 @@ def _account(setup: Setup, prices: np.ndarray, holdings: Any, typed_cash: Any) -
         fields["volume"] = np.tile(bars.volume[-1] * bars.close[-1] / prices[-1], (3, 1))
     members = np.vstack([np.ones(len(shares), dtype=bool), bars.universe[-1], bars.universe[-1]])
     still = Bars(pd.date_range(bars.dates[-1], periods=3, freq="us"), bars.symbols, fields, members)
-    account = Ledger(Market(still, 0, 2, "close"), dataclasses.replace(setup.terms(), cash=cash))
+    account = Ledger(Market(still, 0, 2, "close"), dataclasses.replace(prepared.terms(), cash=cash))
     account.start_with(shares)
     if account.equity[0] <= 0:
         raise UserError("The holdings and cash are worth nothing. Add a row called cash to the holdings.")

@@ -19,20 +19,20 @@ from ..feeds.schedule import Schedule, due_bars, period, plan, seasoned, tradabl
 from ..feeds.side_inputs.given_forecasts import read_forecasts
 from ..signals.base import Signal
 from ..signals.walk.fingerprint import own_code
-from ..signals.walk.forecast_table import Forecasts
+from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.store import Store
-from ..strategies.market import Market, Terms, default_fill
+from ..strategies.market import AccountTerms, Market, default_fill
 from ..strategies.rules import Rule
 from ..strategies.sizing import Sizing
 from ..strategies.trader import Trader
 from .plugins import RULE_SETTINGS, create_plugins, unused_settings
 from .settings import READER_SETTINGS, Settings
 
-TERMS = tuple(field.name for field in dataclasses.fields(Terms))
+TERMS = tuple(field.name for field in dataclasses.fields(AccountTerms))
 
 
 @dataclass
-class Setup:
+class PreparedRun:
     """`settings` are resolved, and `bars` are seeded and end on the last out-of-sample bar.
 
     It has a `signal`, or the `given` forecasts. `capacity` is the most symbols that can be forecast at once.
@@ -43,7 +43,7 @@ class Setup:
     bars: Bars
     schedule: Schedule
     signal: Signal | None
-    given: Forecasts | None
+    given: ForecastTable | None
     rule: Rule
     capacity: int
     notes: list[str]
@@ -69,8 +69,8 @@ class Setup:
     def market(self) -> Market:
         return Market(self.bars, self.schedule.first, self.schedule.last, str(self.settings.fill))
 
-    def terms(self) -> Terms:
-        return Terms(**self.settings.pick(*TERMS))
+    def terms(self) -> AccountTerms:
+        return AccountTerms(**self.settings.pick(*TERMS))
 
     def trader(self) -> Trader:
         settings, schedule = self.settings, self.schedule
@@ -120,7 +120,7 @@ class Setup:
         return None, None
 
 
-def prepare(settings: Settings, dataset: Dataset | None = None) -> Setup:
+def prepare(settings: Settings, dataset: Dataset | None = None) -> PreparedRun:
     """Loads and checks all that a run needs. Runs on the same data can share a `dataset`."""
     signal, rule = create_plugins(settings)
     data = (signal or Signal).default_data if settings.data is None else settings.data
@@ -157,7 +157,9 @@ def prepare(settings: Settings, dataset: Dataset | None = None) -> Setup:
         "bars_per_year": settings.bars_per_year or bars_per_year(bars.dates),
         **{name: getattr(rule, name) if name in rule.parameter_types() else None for name in RULE_SETTINGS},
     }
-    return Setup(settings.changed(**resolved), dataset, bars, schedule, signal, given, rule, capacity, notes)
+    return PreparedRun(
+        settings.changed(**resolved), dataset, bars, schedule, signal, given, rule, capacity, notes
+    )
 
 
 def _inclusive_end(bars: Bars, last: int) -> str:
@@ -166,7 +168,9 @@ def _inclusive_end(bars: Bars, last: int) -> str:
     return str(bars.dates[last]) if following.has_duplicates else bars.date_text(last)
 
 
-def _given_forecasts(settings: Settings, dataset: Dataset, notes: list[str]) -> tuple[Schedule, Forecasts]:
+def _given_forecasts(
+    settings: Settings, dataset: Dataset, notes: list[str]
+) -> tuple[Schedule, ForecastTable]:
     bars, narrowed = dataset.bars, settings.symbols is not None
     columns = read_forecasts(
         settings.forecasts,
@@ -195,4 +199,4 @@ def _given_forecasts(settings: Settings, dataset: Dataset, notes: list[str]) -> 
     schedule = Schedule(
         first, last, settings.train or Signal.train, settings.window == "expanding", 0, np.array([first])
     )
-    return schedule, Forecasts(**arrays, kind=settings.forecast_kind, horizon=settings.horizon or 1)
+    return schedule, ForecastTable(**arrays, kind=settings.forecast_kind, horizon=settings.horizon or 1)

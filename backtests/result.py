@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from ..analyzers.analysis import Assessment, assess
+from ..analyzers.analysis import RunAnalysis, analyze
 from ..analyzers.recorders import RECORDERS
-from ..analyzers.run_record import Outcome
+from ..analyzers.run_record import RunRecord
 from .config import FORMAT, config_text
 from .folder import LazyTable, new_folder_name, write_folder
-from .prepare import Setup
+from .prepare import PreparedRun
 
 FILE_STEMS = ("equity", "forecasts", "positions", "trades", "fits", "config", "report")
 
@@ -19,47 +19,47 @@ FILE_STEMS = ("equity", "forecasts", "positions", "trades", "fits", "config", "r
 class Result:
     """A finished run. `summary` and the tables have the contents of the files of the same names."""
 
-    def __init__(self, outcome: Outcome, analyzers: Any, setup: Setup) -> None:
-        self.outcome, self._analyzers, self._setup = outcome, analyzers, setup
+    def __init__(self, record: RunRecord, analyzers: Any, prepared: PreparedRun) -> None:
+        self.record, self._analyzers, self._prepared = record, analyzers, prepared
         self.folder: Path | None = None
 
     @cached_property
-    def assessment(self) -> Assessment:
+    def analysis(self) -> RunAnalysis:
         """The luck test, the cost scenarios, the forecast statistics and the verdict."""
-        return assess(self.outcome)
+        return analyze(self.record)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        outcome, market = self.outcome, self.outcome.market
-        benchmarks: dict[str, Any] = {name: dict(figures) for name, figures in outcome.metrics.items()}
+        record, market = self.record, self.record.market
+        benchmarks: dict[str, Any] = {name: dict(figures) for name, figures in record.metrics.items()}
         if "index" in benchmarks:
-            benchmarks["index"]["name"] = outcome.index_name
+            benchmarks["index"]["name"] = record.index_name
         summary = {
             "format": FORMAT,
-            "title": outcome.title,
+            "title": record.title,
             **benchmarks.pop("strategy"),
             "bars": len(market),
-            "bars_per_year": outcome.bars_per_year,
+            "bars_per_year": record.bars_per_year,
             "start": market.bars.date_text(0),
             "end": market.bars.date_text(-1),
             "symbols": len(market.symbols),
             "fill": market.fill,
-            "ruined_on": None if outcome.ledger.ruined_on is None else market.bars.date_text(-1),
-            "verified_difference": outcome.verified,
-            "fits": outcome.fit_counts,
+            "ruined_on": None if record.ledger.ruined_on is None else market.bars.date_text(-1),
+            "verified_difference": record.verified,
+            "fits": record.fit_counts,
             "benchmarks": benchmarks,
-            "notes": outcome.notes,
-            "flagged_bars": outcome.flagged.astype({"date": str, "symbol": str}).to_dict("records"),
-            "command": outcome.command,
+            "notes": record.notes,
+            "flagged_bars": record.flagged.astype({"date": str, "symbol": str}).to_dict("records"),
+            "command": record.command,
         }
-        return summary | self.assessment.summary()
+        return summary | self.analysis.summary()
 
     @cached_property
     def account(self) -> pd.DataFrame:
         """Equity, cash, exposure and costs on each date, and the benchmarks' equity."""
-        benchmarks = {name: curve for name, curve in self.outcome.curves.items() if name != "strategy"}
+        benchmarks = {name: curve for name, curve in self.record.curves.items() if name != "strategy"}
         account = self._analyzers.equity.get_analysis().assign(**benchmarks)
-        return account.set_axis(self.outcome.dataset.with_zone(account.index))
+        return account.set_axis(self.record.dataset.with_zone(account.index))
 
     @property
     def equity(self) -> pd.Series:
@@ -72,7 +72,7 @@ class Result:
     @property
     def metrics(self) -> pd.DataFrame:
         """Each figure for the strategy, beside the benchmarks."""
-        return pd.DataFrame(self.outcome.metrics, dtype=float)
+        return pd.DataFrame(self.record.metrics, dtype=float)
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
@@ -88,13 +88,13 @@ class Result:
 
     @property
     def fits(self) -> pd.DataFrame:
-        return self._dated(self.outcome.forecasts.fits)
+        return self._dated(self.record.forecasts.fits)
 
     def _table(self, name: str) -> pd.DataFrame:
         return self._dated(self._analyzers.getbyname(name).get_analysis())
 
     def _dated(self, table: pd.DataFrame) -> pd.DataFrame:
-        dataset = self.outcome.dataset
+        dataset = self.record.dataset
         return table.assign(date=dataset.with_zone(table["date"])) if dataset.zoned and len(table) else table
 
     @property
@@ -113,24 +113,24 @@ class Result:
         if len(self.fits):
             tables["fits"] = self.fits
         texts = {
-            "config.toml": config_text(self.outcome.settings, self._setup.data_hash),
-            "report.html": render(self.outcome, self.assessment),
+            "config.toml": config_text(self.record.settings, self._prepared.data_hash),
+            "report.html": render(self.record, self.analysis),
         }
-        self.folder = write_folder(folder or new_folder_name(self.outcome.title), self.summary, tables, texts)
+        self.folder = write_folder(folder or new_folder_name(self.record.title), self.summary, tables, texts)
         return self.folder
 
     def plot(self) -> Any:
         """A Plotly figure of the equity, the benchmarks and the band of no-skill outcomes."""
         from ..reports.run_page import equity_figure
 
-        return equity_figure(self.outcome, self.assessment)
+        return equity_figure(self.record, self.analysis)
 
     def __repr__(self) -> str:
         from ..reports.run_text import summary_text
 
-        return summary_text(self.outcome, self.assessment)
+        return summary_text(self.record, self.analysis)
 
     def _repr_html_(self) -> str:
         from ..reports.run_page import notebook_html
 
-        return notebook_html(self.outcome, self.assessment)
+        return notebook_html(self.record, self.analysis)

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ..analyzers.recorders import RECORDERS
-from ..analyzers.run_record import Outcome
+from ..analyzers.run_record import RunRecord
 from ..feeds.backtrader_feeds import ForecastFeed, symbol_feeds
-from ..signals.walk.forecast_table import Forecasts
+from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.store import stored_walk
 from ..signals.walk.walk_forward import WalkForward
 from ..strategies.ledger import Ledger, run_ledger
@@ -18,7 +18,7 @@ from ..strategies.verify import verify
 from .config import command_line, plain_settings, read_config
 from .folder import check_folder
 from .plugins import plugin_name
-from .prepare import Setup, prepare
+from .prepare import PreparedRun, prepare
 from .result import FILE_STEMS, Result
 from .settings import Settings
 
@@ -40,34 +40,36 @@ def backtest(
     chosen = Settings.of(values)
     if chosen.out is not None:
         check_folder(chosen.out, FILE_STEMS)
-    setup = prepare(chosen)
-    if recorded_hash and recorded_hash != setup.data_hash:
-        setup.notes.append("The data is not the same as in the run that wrote this config file.")
-    result = run(setup, analyzers=analyzers)
+    prepared = prepare(chosen)
+    if recorded_hash and recorded_hash != prepared.data_hash:
+        prepared.notes.append("The data is not the same as in the run that wrote this config file.")
+    result = run(prepared, analyzers=analyzers)
     if chosen.out is not None:
         result.save(chosen.out)
-    setup.store.finish()
+    prepared.store.finish()
     return result
 
 
-def run(setup: Setup, forecasts: Forecasts | None = None, analyzers: Sequence[AnalyzerSpec] = ()) -> Result:
+def run(
+    prepared: PreparedRun, forecasts: ForecastTable | None = None, analyzers: Sequence[AnalyzerSpec] = ()
+) -> Result:
     """Runs Cerebro. A study passes the signal's `forecasts`, which it already has."""
-    settings, trader = setup.settings, setup.trader()
-    index_name, index = setup.index()
-    ledger = Ledger(setup.market(), setup.terms(), record=True)
-    with _source(setup, forecasts) as source:
+    settings, trader = prepared.settings, prepared.trader()
+    index_name, index = prepared.index()
+    ledger = Ledger(prepared.market(), prepared.terms(), record=True)
+    with _source(prepared, forecasts) as source:
         strategy = run_cerebro(source, trader, ledger, RECORDERS, analyzers)
         forecasts = source.finish()
     verified = verify(ledger, settings.jobs) if settings.verify else None
     if ledger.ruined_on is not None:
-        rows, first = ledger.ruined_on + 1, setup.schedule.first
-        market = Market(setup.bars, first, first + ledger.ruined_on, ledger.market.fill)
+        rows, first = ledger.ruined_on + 1, prepared.schedule.first
+        market = Market(prepared.bars, first, first + ledger.ruined_on, ledger.market.fill)
         ledger = run_ledger(market, ledger.terms, ledger.targets[:rows], record=True)
         forecasts, index = forecasts.head(rows), None if index is None else index[:rows]
-    plain = plain_settings(settings, setup.signal, setup.rule)
+    plain = plain_settings(settings, prepared.signal, prepared.rule)
     assert settings.bars_per_year is not None
-    outcome = Outcome(
-        setup.dataset,
+    record = RunRecord(
+        prepared.dataset,
         forecasts,
         ledger,
         settings.bars_per_year,
@@ -77,19 +79,19 @@ def run(setup: Setup, forecasts: Forecasts | None = None, analyzers: Sequence[An
         index_name=index_name,
         index=index,
         verified=verified,
-        scored_only=setup.scored_only,
-        notes=[*setup.dataset.notes, *setup.notes],
+        scored_only=prepared.scored_only,
+        notes=[*prepared.dataset.notes, *prepared.notes],
     )
-    return Result(outcome, strategy.analyzers, setup)
+    return Result(record, strategy.analyzers, prepared)
 
 
 def feeds_for(signal: Any = None, data: Any = None, **settings: Any) -> dict[str, ForecastFeed]:
     """Ordinary Backtrader feeds of the out-of-sample bars, by symbol, each with a `forecast` line."""
-    setup = prepare(Settings.of({"signal": signal, "data": data, **settings}))
-    with _source(setup) as source:
+    prepared = prepare(Settings.of({"signal": signal, "data": data, **settings}))
+    with _source(prepared) as source:
         forecasts = source.finish()
-    setup.store.finish()
-    return symbol_feeds(setup.bars[setup.schedule.first :], forecasts.value)
+    prepared.store.finish()
+    return symbol_feeds(prepared.bars[prepared.schedule.first :], forecasts.value)
 
 
 def title(settings: Settings) -> str:
@@ -98,10 +100,14 @@ def title(settings: Settings) -> str:
 
 
 @contextmanager
-def _source(setup: Setup, forecasts: Forecasts | None = None) -> Iterator[Forecasts | WalkForward]:
-    if known := forecasts or setup.given:
+def _source(
+    prepared: PreparedRun, forecasts: ForecastTable | None = None
+) -> Iterator[ForecastTable | WalkForward]:
+    if known := forecasts or prepared.given:
         yield known
     else:
-        assert setup.signal is not None
-        with stored_walk(setup.signal, setup.bars, setup.schedule, setup.store, setup.workers()) as walk:
+        assert prepared.signal is not None
+        with stored_walk(
+            prepared.signal, prepared.bars, prepared.schedule, prepared.store, prepared.workers()
+        ) as walk:
             yield walk

@@ -15,7 +15,7 @@ from nextbar.analyzers.returns.scenarios import Scenarios, equal_weight_account
 from nextbar.core.console import progress
 from nextbar.feeds.sources.simulated import simulate
 from nextbar.strategies.ledger import Ledger
-from nextbar.strategies.market import Market, Terms
+from nextbar.strategies.market import AccountTerms, Market
 from nextbar.strategies.rules import Bottom, BottomTop, LongFlat, LongShort, Ranking, Top, TopBottom
 
 YEAR, TRAIN, K = 252, 126, 3
@@ -60,7 +60,7 @@ def signals(returns):
 def trade(bars, market, ranking, rule):
     """The scenarios of a run, from which a backtest takes its active returns."""
     targets = rule.table(ranking, np.zeros(len(bars.symbols)))
-    ledger = Ledger(market, Terms(), targets)
+    ledger = Ledger(market, AccountTerms(), targets)
     return Scenarios(ledger, equal_weight_account(ledger.market, ledger.terms))
 
 

@@ -30,9 +30,9 @@ class LastReturn(Signal):
 
 
 def timed_run(**settings):
-    setup = prepare(Settings.of(TRADING | settings))
-    seconds, result = cpu_seconds(lambda: run(setup))
-    return seconds, result.outcome.ledger
+    prepared = prepare(Settings.of(TRADING | settings))
+    seconds, result = cpu_seconds(lambda: run(prepared))
+    return seconds, result.record.ledger
 
 
 def main(peers):

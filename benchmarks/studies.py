@@ -17,7 +17,7 @@ import nextbar
 from nextbar.feeds.sources.simulated import simulate
 from nextbar.studies.grid.plan import make_plan
 from nextbar.studies.grid.variants import build_grid
-from nextbar.studies.sweep.variant_trader import Desk
+from nextbar.studies.sweep.variant_trader import VariantTrader
 
 SYMBOLS, BARS = 30, 2520
 VARIANTS = [(rule, k, bps) for rule in "AB" for k in range(1, 11) for bps in (0, 0.5, 1, 2, 5)]
@@ -37,8 +37,8 @@ def trading_variants(peers, folder):
     plan = make_plan(build_grid(settings, variants))
 
     def trade():
-        desk = Desk(plan.shared, plan.shared.given)
-        return [desk.trade(trading).equity[-1] for trading in plan.tradings]
+        trader = VariantTrader(plan.shared, plan.shared.given)
+        return [trader.trade(trading).equity[-1] for trading in plan.tradings]
 
     own_time, ours = cpu_seconds(trade)
     whole_time, table = cpu_seconds(lambda: nextbar.study(variants=variants, **settings).results)

@@ -27,6 +27,4 @@ def run(arguments: argparse.Namespace) -> int:
     with output_held_back():
         result = backtest(config=arguments.config, **settings)
     colour = sys.stdout.isatty()
-    return show(
-        arguments, result.folder, lambda: summary_text(result.outcome, result.assessment, colour=colour)
-    )
+    return show(arguments, result.folder, lambda: summary_text(result.record, result.analysis, colour=colour))

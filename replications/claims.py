@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..analyzers.significance import SIGNIFICANT, Undefined, mean_test
 from ..core.formats import p_value, percent
-from ..reports.page import Section, Table, Verdict
+from ..reports.page import Banner, Section, Table
 from ..studies.analysis.summary import SKILL_CONFIDENCE
 
 SKILL = f"a deflated Sharpe ratio of at least {SKILL_CONFIDENCE:.0%}"
@@ -72,14 +72,14 @@ def claims_frame(claims: Sequence[Claim]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def verdict(claims: Sequence[Claim], terms: Sequence[str]) -> Verdict:
+def verdict(claims: Sequence[Claim], terms: Sequence[str]) -> Banner:
     reproduced = [claim for claim in claims if claim.paper.met]
     strict = [claim.strict.met for claim in reproduced if claim.strict is not None]
     headline = f"Of {len(claims)} claims, {len(reproduced)} reproduce{'s' * (len(reproduced) == 1)}."
     if strict:
         among = "those" if len(strict) == len(reproduced) else f"the {len(strict)} put to it"
         headline += f" The strict test leaves {sum(strict) or 'none'} of {among}."
-    return Verdict(headline, terms, "good" if len(reproduced) == len(claims) and all(strict) else "neutral")
+    return Banner(headline, terms, "good" if len(reproduced) == len(claims) and all(strict) else "neutral")
 
 
 def claims_section(claims: Sequence[Claim]) -> Section:

@@ -92,7 +92,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Lab:
+class Request:
     """What the user asked for. `reader` has the settings for reading `data`."""
 
     data: Any = None

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..backtests.config import FORMAT
 from ..backtests.folder import new_folder_name, write_folder
-from ..reports.page import Section, Table, Verdict, render_page
+from ..reports.page import Banner, Section, Table, render_page
 from ..reports.terminal import MAX_WIDTH, table_lines, wrapped
 from .claims import Claim, claims_frame, claims_section, verdict
 
@@ -39,9 +39,9 @@ class Replication:
         return claims_frame(self.checked)
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Banner:
         found = verdict(self.checked, self.terms)
-        return Verdict(QUICK, [found.headline, *found.sentences], "warning") if self.quick else found
+        return Banner(QUICK, [found.headline, *found.sentences], "warning") if self.quick else found
 
     @property
     def summary(self) -> dict[str, Any]:

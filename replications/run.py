@@ -8,7 +8,7 @@ from ..backtests.settings import Settings
 from ..core.console import note
 from ..core.errors import UserError, unknown
 from . import PAPERS, SETTINGS
-from .experiments import Lab
+from .experiments import Request
 from .result import FILE_STEMS, Replication
 
 
@@ -31,9 +31,11 @@ def replicate(
     if chosen.out is not None:
         check_folder(chosen.out, FILE_STEMS)
     reader = chosen.pick("columns", "date_format", "adjusted")
-    lab = Lab(full=full, quick=quick, reader=reader, **chosen.pick("data", "benchmark", "jobs", "refresh"))
+    request = Request(
+        full=full, quick=quick, reader=reader, **chosen.pick("data", "benchmark", "jobs", "refresh")
+    )
     note(f"Replicating {PAPERS[paper]}.")
-    experiment = import_module(f".{paper}.experiment", __package__).run(lab)
+    experiment = import_module(f".{paper}.experiment", __package__).run(request)
     result: Replication = import_module(f".{paper}.page", __package__).write(experiment)
     result.quick = quick
     if chosen.out is not None:

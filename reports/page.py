@@ -21,7 +21,7 @@ Tone = Literal["good", "neutral", "warning"]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Banner:
     headline: str
     sentences: Sequence[str]
     tone: Tone = "neutral"
@@ -78,7 +78,7 @@ class Code:
     text: str
 
 
-Block = Chart | Table | Text | Bullets | Code
+PageItem = Chart | Table | Text | Bullets | Code
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,12 @@ class Section:
     """A section with no blocks is left out."""
 
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence[PageItem]
 
 
 def render_page(
     title: str,
-    verdict: Verdict,
+    verdict: Banner,
     sections: Sequence[Section],
     *,
     subtitle: str = "",

@@ -5,54 +5,54 @@ import calendar
 import numpy as np
 import pandas as pd
 
-from ..analyzers.analysis import Assessment
-from ..analyzers.run_record import Outcome
+from ..analyzers.analysis import RunAnalysis
+from ..analyzers.run_record import RunRecord
 from ..analyzers.significance import MIN_BARS, NOISE
 from ..core.formats import counted, percent
 from . import charts
 from .charts import BLUE, GREY, ORANGE, RED
-from .page import Block, Chart, Table
+from .page import Chart, PageItem, Table
 from .run_tables import curve_names
 
 COLOURS = {"strategy": BLUE, "equal_weights": ORANGE, "index": GREY}
 
 
-def equity(outcome: Outcome, assessment: Assessment) -> Chart:
-    dates, band, cash = outcome.market.dates, assessment.band, outcome.terms.cash
-    traces = _lines(outcome, {key: curve / cash for key, curve in outcome.curves.items()})
+def equity(record: RunRecord, analysis: RunAnalysis) -> Chart:
+    dates, band, cash = record.market.dates, analysis.band, record.terms.cash
+    traces = _lines(record, {key: curve / cash for key, curve in record.curves.items()})
     note = "The growth of 1."
     if band is not None:
         traces = [*charts.band("No skill, 5% to 95%", dates[band.bars], band.low, band.high), *traces]
         note += " On any date, nine in ten no-skill draws with the same risks and costs lie in the band."
-    figure = charts.figure(traces, y_format=",.4~g", log_y=outcome.ledger.ruined_on is None, height=400)
+    figure = charts.figure(traces, y_format=",.4~g", log_y=record.ledger.ruined_on is None, height=400)
     return Chart("Equity after costs", figure, note)
 
 
-def drawdown(outcome: Outcome) -> Chart:
-    falls = {key: curve / np.fmax.accumulate(curve) - 1 for key, curve in outcome.curves.items()}
-    return Chart("Drawdown", charts.figure(_lines(outcome, falls), y_format=".0%"), half=True)
+def drawdown(record: RunRecord) -> Chart:
+    falls = {key: curve / np.fmax.accumulate(curve) - 1 for key, curve in record.curves.items()}
+    return Chart("Drawdown", charts.figure(_lines(record, falls), y_format=".0%"), half=True)
 
 
-def rolling_sharpe(outcome: Outcome) -> Chart | None:
+def rolling_sharpe(record: RunRecord) -> Chart | None:
     """Over a year, or over a quarter of a shorter run."""
-    window = min(max(round(outcome.bars_per_year), MIN_BARS), len(outcome.market) // 4)
+    window = min(max(round(record.bars_per_year), MIN_BARS), len(record.market) // 4)
     if window < MIN_BARS:
         return None
-    excess = pd.DataFrame(outcome.curves).pct_change() - outcome.terms.risk_free / outcome.bars_per_year
+    excess = pd.DataFrame(record.curves).pct_change() - record.terms.risk_free / record.bars_per_year
     spread = excess.rolling(window).std()
-    ratios = excess.rolling(window).mean() / spread.where(spread > 1e3 * NOISE) * outcome.bars_per_year**0.5
+    ratios = excess.rolling(window).mean() / spread.where(spread > 1e3 * NOISE) * record.bars_per_year**0.5
     if ratios["strategy"].isna().all():
         return None
-    figure = charts.figure(_lines(outcome, dict(ratios.items())), y_format=".2~f")
+    figure = charts.figure(_lines(record, dict(ratios.items())), y_format=".2~f")
     return Chart(f"Sharpe ratio over the last {counted(window, 'bar')}", figure, half=True)
 
 
-def calendar_returns(outcome: Outcome) -> list[Block]:
+def calendar_returns(record: RunRecord) -> list[PageItem]:
     """A table of the strategy's months, and a chart of each curve's years."""
-    dates, names = outcome.market.dates, curve_names(outcome)
+    dates, names = record.market.dates, curve_names(record)
     if len(dates) < 2:
         return []
-    months, years = (_period_returns(outcome, unit) for unit in "MY")
+    months, years = (_period_returns(record, unit) for unit in "MY")
     grid = np.full((len(years), 12), np.nan)
     grid[years.index.get_indexer(months.index // 12), months.index % 12] = months["strategy"]
     labels = [str(1970 + year) for year in years.index]
@@ -69,12 +69,12 @@ def calendar_returns(outcome: Outcome) -> list[Block]:
     ]
 
 
-def cost_sensitivity(outcome: Outcome, assessment: Assessment) -> Chart:
-    costs, totals = list(assessment.cost_sweep), list(assessment.cost_sweep.values())
-    level = assessment.findings["matched_benchmark_return"] or 0.0
-    paid = outcome.terms.trade_bps
-    years = max((outcome.market.dates[-1] - outcome.market.dates[0]).days / 365.25, 1)
-    growths = 1 + np.r_[totals, level, assessment.cost_sweep.get(paid, np.nan)]
+def cost_sensitivity(record: RunRecord, analysis: RunAnalysis) -> Chart:
+    costs, totals = list(analysis.cost_sweep), list(analysis.cost_sweep.values())
+    level = analysis.statistics["matched_benchmark_return"] or 0.0
+    paid = record.terms.trade_bps
+    years = max((record.market.dates[-1] - record.market.dates[0]).days / 365.25, 1)
+    growths = 1 + np.r_[totals, level, analysis.cost_sweep.get(paid, np.nan)]
     *returns, level, own = growths ** (1 / years) - 1
     traces = [
         charts.line("Strategy", costs, returns, BLUE, markers=True),
@@ -88,15 +88,15 @@ def cost_sensitivity(outcome: Outcome, assessment: Assessment) -> Chart:
     return Chart(f"{'CAGR' if years > 1 else 'Total return'} by cost of trading", figure, note, half=True)
 
 
-def forecast_ranks(outcome: Outcome, assessment: Assessment) -> list[Block]:
-    ranking = assessment.scores.ranking
+def forecast_ranks(record: RunRecord, analysis: RunAnalysis) -> list[PageItem]:
+    ranking = analysis.scores.ranking
     if ranking is None:
         return []
     fifths = ["Lowest", "2nd", "3rd", "4th", "Highest"]
     bars = charts.bars("Mean return", fifths, ranking.quantile_returns * 1e4, BLUE)
     among = "across symbols on each bar" if ranking.across_symbols else "over time for each symbol"
     note = f"The mean log return that followed. Forecasts are ranked {among}."
-    running = charts.line("Sum", outcome.market.dates[ranking.rows], np.cumsum(ranking.ic), BLUE)
+    running = charts.line("Sum", record.market.dates[ranking.rows], np.cumsum(ranking.ic), BLUE)
     quantiles = charts.figure([bars], y_title="bp", y_format=",.2~f", height=260)
     return [
         Chart("Returns by fifth of the forecasts", quantiles, note, half=True),
@@ -104,23 +104,23 @@ def forecast_ranks(outcome: Outcome, assessment: Assessment) -> list[Block]:
             "Running sum of the rank IC",
             charts.figure([running], y_format=",.2~f", height=260),
             "A lasting relation gives a steady slope; luck wanders.",
-            half=assessment.scores.confusion is not None,
+            half=analysis.scores.confusion is not None,
         ),
     ]
 
 
-def _lines(outcome: Outcome, series: dict[str, np.ndarray]) -> list[charts.Spec]:
+def _lines(record: RunRecord, series: dict[str, np.ndarray]) -> list[charts.Spec]:
     return [
         charts.line(
-            name, outcome.market.dates, series[key], COLOURS[key], width=1.8 if key == "strategy" else 1
+            name, record.market.dates, series[key], COLOURS[key], width=1.8 if key == "strategy" else 1
         )
-        for key, name in curve_names(outcome).items()
+        for key, name in curve_names(record).items()
     ]
 
 
-def _period_returns(outcome: Outcome, unit: str) -> pd.DataFrame:
+def _period_returns(record: RunRecord, unit: str) -> pd.DataFrame:
     """Each curve's return in each month ("M") or year ("Y"), numbered from 1970."""
-    periods = outcome.market.dates.to_numpy()[1:].astype(f"datetime64[{unit}]").astype(np.int64)
+    periods = record.market.dates.to_numpy()[1:].astype(f"datetime64[{unit}]").astype(np.int64)
     ends = np.flatnonzero(np.diff(periods, append=periods[-1] + 1))
-    levels = pd.DataFrame({key: curve[np.r_[0, ends + 1]] for key, curve in outcome.curves.items()})
+    levels = pd.DataFrame({key: curve[np.r_[0, ends + 1]] for key, curve in record.curves.items()})
     return levels.pct_change().iloc[1:].set_axis(periods[ends])

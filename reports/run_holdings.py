@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..analyzers.run_record import Outcome
+from ..analyzers.run_record import RunRecord
 from ..core.formats import counted, number, percent, significant, whole
 from ..strategies.accounting import STATUSES
 from . import charts
-from .page import Block, Chart, Table, Text
+from .page import Chart, PageItem, Table, Text
 
 CHARTED_SYMBOLS = 20
 LISTED_SYMBOLS = 1000
@@ -14,27 +14,27 @@ LISTED_ROWS = 100
 LABEL_LENGTH = 18
 
 
-def holdings_blocks(outcome: Outcome) -> list[Block]:
-    ledger = outcome.ledger
+def holdings_blocks(record: RunRecord) -> list[PageItem]:
+    ledger = record.ledger
     if not ledger.history.size or not len(ledger.fills["row"]):
         return [Text("Nothing was held or traded.")]
     profits = ledger.profits().sum(axis=0)
     order = np.argsort(-profits, kind="stable")
     order = order[np.count_nonzero(ledger.history, axis=0)[order] > 0]
     charted = (
-        [_weights(outcome), _contributions(outcome, profits, order), _exposure(outcome)] if len(order) else []
+        [_weights(record), _contributions(record, profits, order), _exposure(record)] if len(order) else []
     )
-    return [*charted, _symbols(outcome, profits, order), _last_holdings(outcome), _last_orders(outcome)]
+    return [*charted, _symbols(record, profits, order), _last_holdings(record), _last_orders(record)]
 
 
-def _weights(outcome: Outcome) -> Chart:
-    ledger, market = outcome.ledger, outcome.market
+def _weights(record: RunRecord) -> Chart:
+    ledger, market = record.ledger, record.market
     weights = ledger.history * market.marks
     weights /= np.where(ledger.equity > 0, ledger.equity, np.inf)[:, None]
     starts, width = _stretches(len(weights), 60)
     means = np.add.reduceat(weights, starts) / np.diff(starts, append=len(weights))[:, None]
     shown = np.sort(np.argsort(-np.abs(means).sum(axis=0), kind="stable")[:CHARTED_SYMBOLS])
-    cells = charts.heatmap([], _labels(outcome, shown), means[:, shown].T, ".1%")
+    cells = charts.heatmap([], _labels(record, shown), means[:, shown].T, ".1%")
     cells |= {"x": market.dates[starts].astype(str).tolist(), "texttemplate": "", "xgap": 0}
     figure = charts.figure([cells], height=_height(len(shown)))
     figure["layout"]["xaxis"]["type"] = "date"
@@ -43,13 +43,13 @@ def _weights(outcome: Outcome) -> Chart:
     return Chart("Weight of each symbol", figure, note, half=True)
 
 
-def _exposure(outcome: Outcome) -> Chart:
-    gross, net = (outcome.ledger.share_of_equity(column) for column in ("gross", "net"))
+def _exposure(record: RunRecord) -> Chart:
+    gross, net = (record.ledger.share_of_equity(column) for column in ("gross", "net"))
     starts, width = _stretches(len(gross), 250)
     traces = [
         charts.line(
             name,
-            outcome.market.dates[starts],
+            record.market.dates[starts],
             np.add.reduceat(side, starts) / np.diff(starts, append=len(side)),
             colour,
             filled=True,
@@ -65,17 +65,17 @@ def _exposure(outcome: Outcome) -> Chart:
     return Chart("Holdings as a share of equity", figure, note)
 
 
-def _contributions(outcome: Outcome, profits: np.ndarray, order: np.ndarray) -> Chart:
+def _contributions(record: RunRecord, profits: np.ndarray, order: np.ndarray) -> Chart:
     shown = _ends(order, CHARTED_SYMBOLS)
-    bars = charts.bars("Profit", _labels(outcome, shown), profits[shown], across=True)
+    bars = charts.bars("Profit", _labels(record, shown), profits[shown], across=True)
     figure = charts.figure([bars], x_format=".3~s", height=_height(len(shown)))
     return Chart(
         "Profit by symbol", figure, "After commission and slippage." + _cut_note(order, shown), half=True
     )
 
 
-def _symbols(outcome: Outcome, profits: np.ndarray, order: np.ndarray) -> Table:
-    ledger, symbols = outcome.ledger, outcome.market.symbols
+def _symbols(record: RunRecord, profits: np.ndarray, order: np.ndarray) -> Table:
+    ledger, symbols = record.ledger, record.market.symbols
     fills, shown = ledger.fills, _ends(order, LISTED_SYMBOLS)
     orders = np.bincount(fills["column"], minlength=len(symbols))
     costs = np.bincount(fills["column"], fills["commission"] + fills["slippage"], len(symbols))
@@ -86,8 +86,8 @@ def _symbols(outcome: Outcome, profits: np.ndarray, order: np.ndarray) -> Table:
     return Table("Each symbol's contribution", header, rows, _cut_note(order, shown), folded=True)
 
 
-def _last_holdings(outcome: Outcome) -> Table:
-    market, shares, equity = outcome.market, outcome.ledger.history[-1], outcome.ledger.equity[-1]
+def _last_holdings(record: RunRecord) -> Table:
+    market, shares, equity = record.market, record.ledger.history[-1], record.ledger.equity[-1]
     values = shares * market.marks[-1]
     held = np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)]
     rows = [
@@ -104,8 +104,8 @@ def _last_holdings(outcome: Outcome) -> Table:
     return Table(title, ["Symbol", "Weight", "Value", "Shares"], rows, note if rows else "None.", folded=True)
 
 
-def _last_orders(outcome: Outcome) -> Table:
-    market, fills = outcome.market, outcome.ledger.fills
+def _last_orders(record: RunRecord) -> Table:
+    market, fills = record.market, record.ledger.fills
     total = len(fills["row"])
     rows = [
         [
@@ -131,9 +131,9 @@ def _cut_note(order: np.ndarray, shown: np.ndarray) -> str:
     return f" The best and worst {len(shown) // 2} of {len(order):,}." if len(shown) < len(order) else ""
 
 
-def _labels(outcome: Outcome, columns: np.ndarray) -> list[str]:
+def _labels(record: RunRecord, columns: np.ndarray) -> list[str]:
     """Symbols for an axis, shortened if they stay distinct."""
-    names = [outcome.market.symbols[column] for column in columns]
+    names = [record.market.symbols[column] for column in columns]
     short = [name if len(name) <= LABEL_LENGTH else f"{name[: LABEL_LENGTH - 1]}…" for name in names]
     return short if len(set(short)) == len(short) else names
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..analyzers.analysis import Assessment
-from ..analyzers.run_record import Outcome
+from ..analyzers.analysis import RunAnalysis
+from ..analyzers.run_record import RunRecord
 from ..core.formats import number, p_value, percent
 from . import run_charts, run_tables
-from .page import Block, Bullets, Code, Section, Table, Text, Tile, fill, render_page
+from .page import Bullets, Code, PageItem, Section, Table, Text, Tile, fill, render_page
 from .run_holdings import holdings_blocks
 
 TESTS_NOTE = (
@@ -16,80 +16,78 @@ TESTS_NOTE = (
 )
 
 
-def render(outcome: Outcome, assessment: Assessment) -> str:
-    facts, notes = run_tables.facts(outcome), run_tables.notes(outcome)
+def render(record: RunRecord, analysis: RunAnalysis) -> str:
+    facts, notes = run_tables.facts(record), run_tables.notes(record)
     forecasts = [
-        run_tables.forecast_table(outcome, assessment),
-        *run_charts.forecast_ranks(outcome, assessment),
-        run_tables.confusion_table(assessment),
+        run_tables.forecast_table(record, analysis),
+        *run_charts.forecast_ranks(record, analysis),
+        run_tables.confusion_table(analysis),
         Text(TESTS_NOTE),
     ]
     stated = Table("This run", [], list(facts.items()), text_columns=(0, 1))
     sections = [_section("Forecasts", forecasts)]
-    if not outcome.scored_only:
-        holdings = Section("Holdings and trades", holdings_blocks(outcome))
-        sections = [*_trading_sections(outcome, assessment), *sections, holdings]
+    if not record.scored_only:
+        holdings = Section("Holdings and trades", holdings_blocks(record))
+        sections = [*_trading_sections(record, analysis), *sections, holdings]
     sections += [
         _section("Data and settings", [stated, Bullets(notes) if notes else None]),
-        _section("Repeat this run", [Code(outcome.command) if outcome.command else None]),
+        _section("Repeat this run", [Code(record.command) if record.command else None]),
     ]
-    subtitle = " · ".join([facts["Data"], facts["Period"].split(",")[0], f"{outcome.market.fill} fills"])
-    tiles = [] if outcome.scored_only else _tiles(outcome, assessment)
-    return render_page(
-        outcome.title, run_tables.verdict(assessment), sections, subtitle=subtitle, tiles=tiles
-    )
+    subtitle = " · ".join([facts["Data"], facts["Period"].split(",")[0], f"{record.market.fill} fills"])
+    tiles = [] if record.scored_only else _tiles(record, analysis)
+    return render_page(record.title, run_tables.banner(analysis), sections, subtitle=subtitle, tiles=tiles)
 
 
-def notebook_html(outcome: Outcome, assessment: Assessment) -> str:
+def notebook_html(record: RunRecord, analysis: RunAnalysis) -> str:
     """The verdict and the tables, with no script: a notebook stores its outputs."""
-    tables = [run_tables.forecast_table(outcome, assessment)]
-    if not outcome.scored_only:
-        tables = [run_tables.metrics_table(outcome), run_tables.luck_table(assessment), *tables]
+    tables = [run_tables.forecast_table(record, analysis)]
+    if not record.scored_only:
+        tables = [run_tables.metrics_table(record), run_tables.luck_table(analysis), *tables]
     return fill(
         "notebook.html",
-        title=outcome.title,
-        verdict=run_tables.verdict(assessment),
-        lines=[f"{name}: {text}" for name, text in run_tables.facts(outcome).items()]
-        + run_tables.notes(outcome),
+        title=record.title,
+        verdict=run_tables.banner(analysis),
+        lines=[f"{name}: {text}" for name, text in run_tables.facts(record).items()]
+        + run_tables.notes(record),
         tables=tables,
     )
 
 
-def equity_figure(outcome: Outcome, assessment: Assessment) -> Any:
+def equity_figure(record: RunRecord, analysis: RunAnalysis) -> Any:
     from plotly.graph_objects import Figure
 
-    return Figure(run_charts.equity(outcome, assessment).figure)
+    return Figure(run_charts.equity(record, analysis).figure)
 
 
-def _trading_sections(outcome: Outcome, assessment: Assessment) -> list[Section]:
+def _trading_sections(record: RunRecord, analysis: RunAnalysis) -> list[Section]:
     performance = [
-        run_charts.equity(outcome, assessment),
-        run_charts.drawdown(outcome),
-        run_charts.rolling_sharpe(outcome),
+        run_charts.equity(record, analysis),
+        run_charts.drawdown(record),
+        run_charts.rolling_sharpe(record),
     ]
-    figures: list[Block] = [
-        run_tables.metrics_table(outcome),
-        run_charts.cost_sensitivity(outcome, assessment),
-        run_tables.luck_table(assessment),
-        run_tables.scenarios_table(assessment),
+    figures: list[PageItem] = [
+        run_tables.metrics_table(record),
+        run_charts.cost_sensitivity(record, analysis),
+        run_tables.luck_table(analysis),
+        run_tables.scenarios_table(analysis),
     ]
     return [
         _section("Equity and risk", performance),
         _section("Figures, costs and luck", figures),
-        _section("Years and months", run_charts.calendar_returns(outcome)),
+        _section("Years and months", run_charts.calendar_returns(record)),
     ]
 
 
-def _tiles(outcome: Outcome, assessment: Assessment) -> list[Tile]:
-    found, ours, theirs = assessment.findings, outcome.metrics["strategy"], outcome.metrics["equal_weights"]
+def _tiles(record: RunRecord, analysis: RunAnalysis) -> list[Tile]:
+    found, ours, theirs = analysis.statistics, record.metrics["strategy"], record.metrics["equal_weights"]
     interval = f"95%: {number(found['sharpe_low'])} to {number(found['sharpe_high'])}"
     returns = [
         Tile(run_tables.METRICS[key][0], percent(ours[key]), f"equal weights {percent(theirs[key])}")
         for key in ("total_return", "cagr", "max_drawdown")
     ]
-    paid = outcome.terms.trade_bps
+    paid = record.terms.trade_bps
     break_even = "n/a" if found["break_even_bps"] is None else f"{number(found['break_even_bps'], 1)} bp"
-    caution = "void if the run looked ahead" if assessment.leak else "before costs"
+    caution = "void if the run looked ahead" if analysis.leak else "before costs"
     return [
         Tile("Luck p-value", p_value(found["luck_p_value"]), caution),
         *returns,
@@ -98,5 +96,5 @@ def _tiles(outcome: Outcome, assessment: Assessment) -> list[Tile]:
     ]
 
 
-def _section(title: str, blocks: Iterable[Block | None]) -> Section:
+def _section(title: str, blocks: Iterable[PageItem | None]) -> Section:
     return Section(title, [block for block in blocks if block is not None])

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
-from ..analyzers.analysis import Assessment
-from ..analyzers.run_record import Outcome
+from ..analyzers.analysis import RunAnalysis
+from ..analyzers.run_record import RunRecord
 from ..core.formats import counted, number, p_value, percent, significant, whole
 from ..feeds.calendar import stamp_text
-from .page import Table, Verdict
+from .page import Banner, Table
 
 METRICS: dict[str, tuple[str, Callable[[float | None], str]]] = {
     "final_equity": ("Final equity", whole),
@@ -36,47 +36,45 @@ FILLS = {
 LISTED_FLAGS = 5
 
 
-def verdict(assessment: Assessment) -> Verdict:
-    headline, sentences, skill, pays = assessment.conclusion
+def banner(analysis: RunAnalysis) -> Banner:
+    headline, sentences, skill, pays = analysis.verdict
     if skill == "implausible":
-        return Verdict(headline, sentences, "warning")
-    return Verdict(headline, sentences, "good" if pays and skill in ("strong", "some") else "neutral")
+        return Banner(headline, sentences, "warning")
+    return Banner(headline, sentences, "good" if pays and skill in ("strong", "some") else "neutral")
 
 
-def curve_names(outcome: Outcome) -> dict[str, str]:
-    names = {"strategy": "Strategy", "equal_weights": "Equal weights", "index": outcome.index_name or "Index"}
-    return {key: names[key] for key in outcome.curves}
+def curve_names(record: RunRecord) -> dict[str, str]:
+    names = {"strategy": "Strategy", "equal_weights": "Equal weights", "index": record.index_name or "Index"}
+    return {key: names[key] for key in record.curves}
 
 
-def facts(outcome: Outcome) -> dict[str, str]:
+def facts(record: RunRecord) -> dict[str, str]:
     """The data, period, fill and costs."""
-    market, terms, strategy = outcome.market, outcome.terms, outcome.metrics["strategy"]
+    market, terms, strategy = record.market, record.terms, record.metrics["strategy"]
     costs = f"commission {terms.commission_bps:g} bp, slippage {terms.slippage_bps:g} bp"
     costs += f", borrowing {terms.borrow_bps:g} bp a year"
     costs += f", risk-free rate {percent(terms.risk_free, 2)}" if terms.risk_free else ""
     period = f"{market.bars.date_text(0)} to {market.bars.date_text(-1)}"
     stated = {
-        "Data": f"{outcome.dataset.name}, {counted(len(market.symbols), 'symbol')}",
-        "Period": f"{period}, {counted(len(market), 'bar')}, {whole(outcome.bars_per_year)} a year",
+        "Data": f"{record.dataset.name}, {counted(len(market.symbols), 'symbol')}",
+        "Period": f"{period}, {counted(len(market), 'bar')}, {whole(record.bars_per_year)} a year",
         "Fill": f"{market.fill}: {FILLS[market.fill]}",
         "Costs": costs,
         "Orders": f"{whole(strategy['trades'])} filled, {whole(strategy['skipped_orders'])} skipped",
     }
     if strategy["settlements"]:
         stated["Orders"] += f"; {counted(int(strategy['settlements']), 'delisted holding')} settled"
-    if any((fits := outcome.fit_counts).values()):
+    if any((fits := record.fit_counts).values()):
         stated["Fits"] = ", ".join(f"{amount:,} {name}" for name, amount in fits.items())
-    if outcome.ledger.ruined_on is not None:
+    if record.ledger.ruined_on is not None:
         stated["Ruin"] = f"equity reached zero on {market.bars.date_text(-1)}, and the run stopped there"
-    if outcome.verified is not None:
-        stated["Verified"] = (
-            f"equity is within {outcome.verified:.1e} of Backtrader's own broker on every bar"
-        )
+    if record.verified is not None:
+        stated["Verified"] = f"equity is within {record.verified:.1e} of Backtrader's own broker on every bar"
     return stated
 
 
-def notes(outcome: Outcome) -> list[str]:
-    flagged = outcome.flagged
+def notes(record: RunRecord) -> list[str]:
+    flagged = record.flagged
     largest = flagged.loc[flagged["earned"].abs().sort_values(ascending=False).index[:LISTED_FLAGS]]
     lines = [
         f"{bar.symbol} on {stamp_text(bar.date)} is {bar.ratio:.3g} times its previous "
@@ -85,12 +83,12 @@ def notes(outcome: Outcome) -> list[str]:
     ]
     if len(flagged) > LISTED_FLAGS:
         lines.append(f"summary.json lists all {len(flagged):,} such bars.")
-    return [*outcome.notes, *lines]
+    return [*record.notes, *lines]
 
 
-def metrics_table(outcome: Outcome) -> Table:
-    names = curve_names(outcome)
-    columns = [outcome.metrics[key] for key in names]
+def metrics_table(record: RunRecord) -> Table:
+    names = curve_names(record)
+    columns = [record.metrics[key] for key in names]
     rows = [
         [label, *(show(figures[key]) if key in figures else "" for figures in columns)]
         for key, (label, show) in METRICS.items()
@@ -99,14 +97,14 @@ def metrics_table(outcome: Outcome) -> Table:
     return Table("Performance after costs", ["", *names.values()], rows, note, half=True)
 
 
-def scenarios_table(assessment: Assessment) -> Table:
-    columns = [assessment.scenarios[key] for key in SCENARIOS]
+def scenarios_table(analysis: RunAnalysis) -> Table:
+    columns = [analysis.scenarios[key] for key in SCENARIOS]
     rows = [[METRICS[key][0], *(METRICS[key][1](figures[key]) for figures in columns)] for key in columns[0]]
     return Table("The same decisions on other terms", ["", *SCENARIOS.values()], rows, half=True)
 
 
-def luck_table(assessment: Assessment) -> Table:
-    found = assessment.findings
+def luck_table(analysis: RunAnalysis) -> Table:
+    found = analysis.statistics
     band = f"{percent(found['no_skill_low'])} to {percent(found['no_skill_high'])}"
     interval = f"{number(found['sharpe_low'])} to {number(found['sharpe_high'])}"
     entries = [
@@ -121,9 +119,9 @@ def luck_table(assessment: Assessment) -> Table:
     return Table("Skill or luck", [], rows, note, half=True)
 
 
-def forecast_table(outcome: Outcome, assessment: Assessment) -> Table:
-    found = assessment.scores.findings
-    values = found.values | {"hit_rate": outcome.metrics["strategy"]["hit_rate"]}
+def forecast_table(record: RunRecord, analysis: RunAnalysis) -> Table:
+    found = analysis.scores.statistics
+    values = found.values | {"hit_rate": record.metrics["strategy"]["hit_rate"]}
     rate, fine = partial(percent, decimals=2), partial(number, decimals=3)
     # The label, the figure and its format, and the p-value.
     entries: list[tuple[str, str, Callable[[float | None], str], str]] = [
@@ -132,7 +130,7 @@ def forecast_table(outcome: Outcome, assessment: Assessment) -> Table:
         ("Pesaran-Timmermann", "pesaran_timmermann", number, "pesaran_timmermann_p_value"),
         ("Rank IC", "rank_ic", partial(number, decimals=4), "rank_ic_p_value"),
     ]
-    if outcome.forecasts.kind == "return":
+    if record.forecasts.kind == "return":
         entries += [
             ("Squared residuals", "squared_residuals", significant, ""),
             ("Forecasting zero", "squared_residuals_zero", significant, ""),
@@ -148,17 +146,17 @@ def forecast_table(outcome: Outcome, assessment: Assessment) -> Table:
     for label, key, show, test in entries:
         if key in values:
             rows.append([label, show(values[key]), p_value(values[test]) if test else ""])
-            reasons[label] = assessment.reasons.get(key) or assessment.reasons.get(test)
-    horizon = outcome.forecasts.horizon
+            reasons[label] = analysis.reasons.get(key) or analysis.reasons.get(test)
+    horizon = record.forecasts.horizon
     title = f"Forecasts of the next {'bar' if horizon == 1 else counted(horizon, 'bar')}"
     note = _why(reasons)
-    if str(outcome.settings.get("rule")).lower() in ("b", "bottom", "bottom-top"):
+    if str(record.settings.get("rule")).lower() in ("b", "bottom", "bottom-top"):
         note += " This rule bets against the forecasts, so p-values near 1 are in its favour."
     return Table(title, ["", "Value", "p-value"], rows, note.strip(), half=True)
 
 
-def confusion_table(assessment: Assessment) -> Table | None:
-    confusion = assessment.scores.confusion
+def confusion_table(analysis: RunAnalysis) -> Table | None:
+    confusion = analysis.scores.confusion
     if confusion is None:
         return None
     edges = [f"{edge * 100:g}%" for edge in confusion.edges]

@@ -1,18 +1,18 @@
 """A run's summary for a terminal or a notebook's plain output."""
 
-from ..analyzers.analysis import Assessment
-from ..analyzers.run_record import Outcome
+from ..analyzers.analysis import RunAnalysis
+from ..analyzers.run_record import RunRecord
 from . import run_tables, terminal
 
 
 def summary_text(
-    outcome: Outcome, assessment: Assessment, *, width: int | None = None, colour: bool = False
+    record: RunRecord, analysis: RunAnalysis, *, width: int | None = None, colour: bool = False
 ) -> str:
-    tables = [run_tables.forecast_table(outcome, assessment), run_tables.confusion_table(assessment)]
-    if not outcome.scored_only:
-        traded = [run_tables.luck_table(assessment), run_tables.scenarios_table(assessment)]
-        tables = [run_tables.metrics_table(outcome), *traded, *tables]
-    facts = {"Run": outcome.title, **run_tables.facts(outcome)}
+    tables = [run_tables.forecast_table(record, analysis), run_tables.confusion_table(analysis)]
+    if not record.scored_only:
+        traded = [run_tables.luck_table(analysis), run_tables.scenarios_table(analysis)]
+        tables = [run_tables.metrics_table(record), *traded, *tables]
+    facts = {"Run": record.title, **run_tables.facts(record)}
     return terminal.summary(
-        run_tables.verdict(assessment), facts, tables, run_tables.notes(outcome), width, colour
+        run_tables.banner(analysis), facts, tables, run_tables.notes(record), width, colour
     )

@@ -7,13 +7,13 @@ import pandas as pd
 
 from ..core.formats import number
 from . import charts
-from .page import Block, Chart, Table
+from .page import Chart, PageItem, Table
 
 MOST_LEVELS = 12
 MOST_MAPS = 6
 
 
-def setting_blocks(settings: pd.DataFrame, sharpe: pd.Series) -> list[Block]:
+def setting_blocks(settings: pd.DataFrame, sharpe: pd.Series) -> list[PageItem]:
     """`settings` has the varied columns. Medians are over all the variants that share a cell."""
     known = sharpe.notna()
     sharpe = sharpe[known]

@@ -7,9 +7,9 @@ import pandas as pd
 
 from ..core.formats import counted, number, p_value, percent
 from . import charts
-from .page import Block, Bullets, Chart, Code, Section, Table, Text, Tile, render_page
+from .page import Bullets, Chart, Code, PageItem, Section, Table, Text, Tile, render_page
 from .study_maps import setting_blocks
-from .study_text import Summary, failures_table, leaderboard, subtitle, tests_table, verdict
+from .study_text import Summary, banner, failures_table, leaderboard, subtitle, tests_table
 
 MOST_SYMBOLS = 30
 HEADLINE = {"total_return": percent, "cagr": percent, "sharpe": number, "max_drawdown": percent}
@@ -36,7 +36,7 @@ def render(
         Section("Repeat it", _repeat(summary)),
     ]
     return render_page(
-        summary["title"], verdict(summary), sections, subtitle=subtitle(summary), tiles=_tiles(summary)
+        summary["title"], banner(summary), sections, subtitle=subtitle(summary), tiles=_tiles(summary)
     )
 
 
@@ -75,7 +75,7 @@ def _equity(summary: Summary, curves: pd.DataFrame) -> Chart:
     return Chart("Growth of 1, after costs", equity_figure(summary, curves[["best", "benchmark"]]))
 
 
-def _spread(summary: Summary, sharpe: pd.Series) -> list[Block]:
+def _spread(summary: Summary, sharpe: pd.Series) -> list[PageItem]:
     if sharpe.nunique() < 5:
         return []
     quantiles = np.linspace(0, 1, min(len(sharpe), 200))
@@ -90,7 +90,7 @@ def _spread(summary: Summary, sharpe: pd.Series) -> list[Block]:
     return [Chart("Sharpe ratios of all variants", figure)]
 
 
-def _overfitting(ranks: np.ndarray | None) -> list[Block]:
+def _overfitting(ranks: np.ndarray | None) -> list[PageItem]:
     if ranks is None:
         return []
     shares = np.histogram(ranks, bins=10, range=(0, 1))[0] / len(ranks)
@@ -108,7 +108,7 @@ def _overfitting(ranks: np.ndarray | None) -> list[Block]:
     return [Chart("Does the leader stay ahead?", figure, note)]
 
 
-def _forecast_tests(summary: Summary) -> list[Block]:
+def _forecast_tests(summary: Summary) -> list[PageItem]:
     rows = [
         [
             str(test["signal"]),
@@ -131,7 +131,7 @@ def _headline(figures: Summary) -> list[str]:
     return [show(figures[name]) for name, show in HEADLINE.items()]
 
 
-def _selection(summary: Summary, curves: pd.DataFrame) -> list[Block]:
+def _selection(summary: Summary, curves: pd.DataFrame) -> list[PageItem]:
     chosen = summary["selection"]
     if chosen is None:
         return [Text(f"There is no walk-forward selection, because {summary['undefined']['selection']}.")]
@@ -151,7 +151,7 @@ def _selection(summary: Summary, curves: pd.DataFrame) -> list[Block]:
     ]
 
 
-def _seeds(summary: Summary) -> list[Block]:
+def _seeds(summary: Summary) -> list[PageItem]:
     rows = [
         [
             row["label"] or "all",
@@ -167,12 +167,12 @@ def _seeds(summary: Summary) -> list[Block]:
     return [Table("Spread over seeds", header, rows, note)] if rows else []
 
 
-def _periods(summary: Summary) -> list[Block]:
+def _periods(summary: Summary) -> list[PageItem]:
     header = ["Best", "Median variant", summary["benchmark"]["name"]]
 
     def table(
         title: str, first: str, rows: list[Summary], show: Callable[..., str], full: float, note: str
-    ) -> list[Block]:
+    ) -> list[PageItem]:
         values = [[row[name] for name in ("best", "median", "benchmark")] for row in rows]
         cells = [[str(row[first.lower()]), *map(show, each)] for row, each in zip(rows, values)]
         shades = [[0.0, *(float(np.clip((value or 0) / full, -1, 1)) for value in each)] for each in values]
@@ -187,7 +187,7 @@ def _periods(summary: Summary) -> list[Block]:
     ]
 
 
-def _costs(summary: Summary) -> list[Block]:
+def _costs(summary: Summary) -> list[PageItem]:
     rows = [[f"{row['multiple']:g}x", f"{row['bps']:g}", *_headline(row)] for row in summary["by_cost"]]
     note = "Borrowing and financing costs are scaled too."
     return (
@@ -197,7 +197,7 @@ def _costs(summary: Summary) -> list[Block]:
     )
 
 
-def _symbols(summary: Summary) -> list[Block]:
+def _symbols(summary: Summary) -> list[PageItem]:
     rows, whole = summary["without_symbol"], summary["best"]["sharpe"]
     if not rows or whole is None:
         return []
@@ -217,7 +217,7 @@ def _symbols(summary: Summary) -> list[Block]:
     return [Chart("Leaving out each symbol", figure, note)]
 
 
-def _repeat(summary: Summary) -> list[Block]:
+def _repeat(summary: Summary) -> list[PageItem]:
     best = summary["best"]
     return [
         Text(

@@ -6,12 +6,12 @@ from typing import Any
 from ..analyzers.significance import SIGNIFICANT
 from ..core.formats import counted, number, p_value, percent
 from . import terminal
-from .page import Table, Verdict
+from .page import Banner, Table
 
 Summary = Mapping[str, Any]
 
 
-def verdict(summary: Summary) -> Verdict:
+def banner(summary: Summary) -> Banner:
     best, benchmark = summary["best"], summary["benchmark"]
     sentences = [
         f"The best of {counted(summary['variants'] - summary['failed'], 'variant')} is {best['label']}. "
@@ -25,23 +25,23 @@ def verdict(summary: Summary) -> Verdict:
     if summary["failed"]:
         sentences.append(f"{counted(summary['failed'], 'variant')} failed, and took no part.")
     if summary["implausible"]:
-        return Verdict(
+        return Banner(
             "Too good to be true: check for look-ahead.", [summary["implausible"], sentences[0]], "warning"
         )
     if summary["deflated_sharpe"] is None:
-        return Verdict("This study cannot tell skill from luck.", sentences)
+        return Banner("This study cannot tell skill from luck.", sentences)
     beats = summary["spa_p_value"] is not None and summary["spa_p_value"] <= SIGNIFICANT
     if beats and not summary["skill"]:
-        return Verdict("Some variant beats the benchmark, but that falls short of showing skill.", sentences)
+        return Banner("Some variant beats the benchmark, but that falls short of showing skill.", sentences)
     if not summary["skill"]:
-        return Verdict("No evidence of skill: the best variant could be luck.", sentences, "warning")
+        return Banner("No evidence of skill: the best variant could be luck.", sentences, "warning")
     if (best["total_return"] or 0) <= 0:
-        return Verdict("The best variant shows skill, but loses money after costs.", sentences, "warning")
+        return Banner("The best variant shows skill, but loses money after costs.", sentences, "warning")
     if not beats:
-        return Verdict(
+        return Banner(
             "The best variant shows skill, but none clearly beats the benchmark after costs.", sentences
         )
-    return Verdict("The best variant shows skill, even allowing for the number tried.", sentences, "good")
+    return Banner("The best variant shows skill, even allowing for the number tried.", sentences, "good")
 
 
 def _luck(summary: Summary) -> str:
@@ -158,4 +158,4 @@ def failures_table(summary: Summary, most: int | None = None) -> Table:
 def summary_text(summary: Summary, colour: bool = False) -> str:
     facts = {"Run": summary["title"], "Data": subtitle(summary)}
     tables = leaderboard(summary, 10), tests_table(summary), failures_table(summary, 10)
-    return terminal.summary(verdict(summary), facts, tables, summary["notes"], colour=colour)
+    return terminal.summary(banner(summary), facts, tables, summary["notes"], colour=colour)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from ..core.console import printable
-from .page import Table, Verdict
+from .page import Banner, Table
 
 MAX_WIDTH = 100
 NARROWEST_TEXT = 20  # a column of text wraps no further
@@ -15,7 +15,7 @@ TONES = {"good": "1;32", "neutral": "1", "warning": "1;31"}
 
 
 def summary(
-    verdict: Verdict,
+    verdict: Banner,
     facts: dict[str, str],
     tables: Iterable[Table | None],
     notes: Sequence[str],

@@ -12,7 +12,7 @@ from ..feeds.bars import Bars
 from .base import FitNotes, Signal
 from .inputs.lags import latest_returns, training_returns
 from .kernels.ica import independent_components, random_start
-from .kernels.lag_windows import Lags, project_runs
+from .kernels.lag_windows import Lags, project_windows
 from .kernels.lm_training import outputs, train_all, weight_count
 from .kernels.noise import normal_noise
 from .kernels.pca import check_components, principal_components
@@ -49,7 +49,7 @@ class LM(Signal):
         count = self._weight_count()
         returns = training_returns(past, self.lags + count + 1)
         self._filters, unconverged = self._input_filters(past, returns)
-        inputs = self._inputs(returns)[:, :, :-1]  # the latest run has no target yet
+        inputs = self._inputs(returns)[:, :, :-1]  # the latest window has no target yet
         tables = np.concatenate([inputs, returns[:, None, self.lags :]], axis=1)
         self._weights = START_SPREAD * normal_noise(past.seeds(), count)
         self._means, self._deviations, results = train_all(tables, self._weights, self.steps)
@@ -66,10 +66,10 @@ class LM(Signal):
         return self._means[:, -1] + self._deviations[:, -1] * standard
 
     def _inputs(self, returns: np.ndarray) -> np.ndarray:
-        return project_runs(returns, np.zeros((len(returns), self.lags)), self._filters)
+        return project_windows(returns, np.zeros((len(returns), self.lags)), self._filters)
 
     def _input_filters(self, past: Bars, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that turn a run into the inputs, (symbols, inputs, lags), and whose ICA is unconverged."""
+        """The rows that turn lags into the inputs, (symbols, inputs, lags), and whose ICA is unconverged."""
         symbols = len(returns)
         unconverged = np.zeros(symbols, dtype=bool)
         if self.preprocess == "none":

@@ -9,7 +9,7 @@ from .base import FitNotes, Forecast, Signal
 from .batched import FEWEST_ROWS, FLAT, LaggedModel
 from .inputs.lags import latest_returns, training_returns
 from .kernels.cholesky import solve_in_place
-from .kernels.lag_windows import NO_VARIANCE, SINGULAR, Lags, run_moments
+from .kernels.lag_windows import NO_VARIANCE, SINGULAR, Lags, window_moments
 
 
 class AR(Signal):
@@ -31,7 +31,7 @@ class AR(Signal):
 
 def autoregress(returns: np.ndarray, lags: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's constant, NaN where the fit is not unique, and its slopes, oldest lag first."""
-    constant, slopes = regress_last(*run_moments(returns, lags + 1))
+    constant, slopes = regress_last(*window_moments(returns, lags + 1))
     too_short = np.isnan(returns[:, -2 * lags - 1])
     return np.where(too_short, np.nan, constant), slopes
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from . import accounting
 from .accounting import BOOK_COLUMNS, CASH, EQUITY, FILL_COLUMNS, GROSS, NET
-from .market import Market, Terms
+from .market import AccountTerms, Market
 
 _OFF = np.empty((0, 0))
 
@@ -18,7 +18,7 @@ class Ledger:
     """
 
     def __init__(
-        self, market: Market, terms: Terms, targets: np.ndarray | None = None, record: bool = False
+        self, market: Market, terms: AccountTerms, targets: np.ndarray | None = None, record: bool = False
     ) -> None:
         rows, columns = market.marks.shape
         self.market, self.terms = market, terms
@@ -107,7 +107,7 @@ class Ledger:
         return fills["row"] + np.where(fills["status"] == accounting.SETTLED, 0, 1 - self.market.delay)
 
 
-def run_ledger(market: Market, terms: Terms, targets: np.ndarray, record: bool = False) -> Ledger:
+def run_ledger(market: Market, terms: AccountTerms, targets: np.ndarray, record: bool = False) -> Ledger:
     """The account that follows these targets over the whole market, without an event loop."""
     ledger = Ledger(market, terms, np.ascontiguousarray(targets, dtype=float), record)
     if ledger.targets.shape != market.marks.shape:  # the kernel does not check bounds

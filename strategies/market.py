@@ -13,7 +13,7 @@ COSTS = ("commission_bps", "slippage_bps", "borrow_bps", "financing_bps")
 
 
 @dataclass(frozen=True)
-class Terms:
+class AccountTerms:
     """The starting cash and the costs; by default there are none. Rates are yearly."""
 
     cash: float = 1_000_000.0
@@ -30,7 +30,7 @@ class Terms:
     def trade_bps(self) -> float:
         return self.commission_bps + self.slippage_bps
 
-    def without_costs(self) -> Terms:
+    def without_costs(self) -> AccountTerms:
         return replace(self, **dict.fromkeys(COSTS, 0.0))  # type: ignore[arg-type]
 
 

@@ -7,7 +7,7 @@ import backtrader as bt
 
 from ..core.errors import UserError
 from ..feeds.backtrader_feeds import ArrayFeed, timeframe
-from ..signals.walk.forecast_table import Forecasts
+from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.walk_forward import WalkForward
 from .broker import BasketBroker
 from .ledger import Ledger
@@ -17,18 +17,18 @@ AnalyzerSpec = type | tuple[type, dict[str, Any]]
 
 
 class SignalStrategy(bt.Strategy):
-    params = (("source", None), ("trader", None), ("guests", False))
+    params = (("source", None), ("trader", None), ("user_analyzers", False))
 
     def start(self) -> None:
         self.ledger: Ledger = self.broker.ledger
-        self._source, self._trader, self._guests = self.p.source, self.p.trader, self.p.guests
+        self._source, self._trader, self._user_analyzers = self.p.source, self.p.trader, self.p.user_analyzers
         self._steppers = [each.next for each in self.analyzers if type(each).next is not bt.Analyzer.next]
         for analyzer in self.analyzers:
             _refuse_order_based(analyzer)
 
     def next(self) -> None:
         ledger = self.ledger
-        self.forecasts: Forecasts = self._source.through(ledger.row)
+        self.forecasts: ForecastTable = self._source.through(ledger.row)
         if ledger.ruined_on is None:
             self._trader.decide(ledger.row, self.forecasts, ledger.held, ledger.targets)
         else:
@@ -40,7 +40,7 @@ class SignalStrategy(bt.Strategy):
 
     def _oncepost(self, dt: float) -> None:
         """Skips the indicators, observers and notifications that only a user's analyzers can need."""
-        if self._guests:
+        if self._user_analyzers:
             super()._oncepost(dt)
             return
         self.next()
@@ -49,24 +49,24 @@ class SignalStrategy(bt.Strategy):
 
 
 def run_cerebro(
-    source: Forecasts | WalkForward,
+    source: ForecastTable | WalkForward,
     trader: Trader,
     ledger: Ledger,
     analyzers: dict[str, type],
-    guests: Sequence[AnalyzerSpec] = (),
+    user_analyzers: Sequence[AnalyzerSpec] = (),
 ) -> SignalStrategy:
     """Runs with our `analyzers` and a user's, each of those a class or a pair of class and parameters."""
     dates = ledger.market.dates
     cerebro = bt.Cerebro(stdstats=False)
     cerebro.broker = BasketBroker(ledger)
     cerebro.adddata(ArrayFeed(dates=dates, timeframe=timeframe(dates)), name="universe")
-    cerebro.addstrategy(SignalStrategy, source=source, trader=trader, guests=bool(guests))
+    cerebro.addstrategy(SignalStrategy, source=source, trader=trader, user_analyzers=bool(user_analyzers))
     for name, analyzer in analyzers.items():
         cerebro.addanalyzer(analyzer, _name=name)
-    if guests:
+    if user_analyzers:
         cerebro.addobserver(bt.observers.Broker)  # AnnualReturn reads it
-    for guest in guests:
-        analyzer, parameters = guest if isinstance(guest, tuple) else (guest, {})
+    for given in user_analyzers:
+        analyzer, parameters = given if isinstance(given, tuple) else (given, {})
         if not (isinstance(analyzer, type) and issubclass(analyzer, bt.Analyzer)):
             raise UserError(f"{analyzer!r:.60} is not a Backtrader analyzer class.")
         _refuse_order_based(analyzer)

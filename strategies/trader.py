@@ -8,9 +8,9 @@ from ..core.errors import UserError, blame
 from ..feeds.bars import Bars
 from ..feeds.schedule import Schedule
 from ..signals.per_symbol import per_symbol
-from ..signals.walk.forecast_table import Forecasts
+from ..signals.walk.forecast_table import ForecastTable
 from .ledger import Ledger, run_ledger
-from .market import Market, Terms
+from .market import AccountTerms, Market
 from .rules import Ranking, Rule, TableRule
 from .sizing import Sizing
 
@@ -35,7 +35,7 @@ class Trader:
         """Whether each decision follows from that bar alone, whatever was traded before."""
         return isinstance(self.rule, TableRule) and self.rule.ignores_holdings()
 
-    def decide(self, row: int, forecasts: Forecasts, held: np.ndarray, targets: np.ndarray) -> None:
+    def decide(self, row: int, forecasts: ForecastTable, held: np.ndarray, targets: np.ndarray) -> None:
         """Writes the row's weights into `targets`, which start as NaN: no trades."""
         if not self.rebalances[row]:
             return
@@ -66,7 +66,7 @@ class Trader:
         return weights
 
     def trade(
-        self, forecasts: Forecasts, market: Market, terms: Terms, ranking: Ranking | None = None
+        self, forecasts: ForecastTable, market: Market, terms: AccountTerms, ranking: Ranking | None = None
     ) -> Ledger:
         """The account that a Backtrader run would end with, without the event loop.
 

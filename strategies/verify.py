@@ -11,7 +11,7 @@ from ..core.workers import Workers
 from ..feeds.backtrader_feeds import ArrayFeed
 from .accounting import SETTLED
 from .ledger import Ledger
-from .market import Terms
+from .market import AccountTerms
 
 TOLERANCE = 1e-9
 ORDERS_PER_PART = 20_000  # about two seconds of work
@@ -22,7 +22,7 @@ class _Part(NamedTuple):
 
     dates: pd.DatetimeIndex
     at_close: bool
-    terms: Terms
+    terms: AccountTerms
     cushion: float
     opens: np.ndarray
     closes: np.ndarray

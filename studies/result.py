@@ -14,7 +14,7 @@ from ..backtests.result import Result
 from ..backtests.run import run
 from ..reports.study_page import equity_figure, render
 from ..reports.study_text import summary_text
-from ..signals.walk.forecast_table import Forecasts
+from ..signals.walk.forecast_table import ForecastTable
 from .analysis.comparison import Comparison
 from .analysis.summary import summarize
 from .grid.table import commands, settings_table, varied_columns
@@ -64,7 +64,7 @@ class StudyResult:
         values = sweep.returns[traded] if sweep.errors else sweep.returns
         return pd.DataFrame(values.T, index=self.dates[1:], columns=pd.Index(traded, name="variant"))
 
-    def forecasts(self, variant: int) -> Forecasts:
+    def forecasts(self, variant: int) -> ForecastTable:
         """The arrays of this variant's model, with a row for each of `dates`."""
         return self._sweep.forecasts(variant)
 
@@ -74,9 +74,9 @@ class StudyResult:
 
     def backtest(self, variant: int, *, verify: bool = False) -> Result:
         """The variant as a single run through Cerebro, without fitting again."""
-        setup = self._sweep.plan.setup(variant)
-        setup.settings = setup.settings.changed(verify=verify)
-        return run(setup, self.forecasts(variant))
+        prepared = self._sweep.plan.prepared(variant)
+        prepared.settings = prepared.settings.changed(verify=verify)
+        return run(prepared, self.forecasts(variant))
 
     @cached_property
     def best_run(self) -> Result:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ...feeds.bars import Bars
 from ...signals.inputs.targets import realized_returns
-from ...signals.walk.forecast_table import Forecasts
-from ..named_statistics import Findings
+from ...signals.walk.forecast_table import ForecastTable
+from ..named_statistics import NamedStatistics
 from ..significance import MIN_BARS, NOTHING_TO_SCORE, Undefined, bar_totals, mean_test
 from . import accuracy
 from .ranks import RankQuality, ranking
@@ -19,12 +19,12 @@ VARIANCE_WINDOW = 252
 
 @dataclass
 class Scores:
-    findings: Findings = field(default_factory=Findings)
+    statistics: NamedStatistics = field(default_factory=NamedStatistics)
     ranking: RankQuality | None = None
     confusion: accuracy.Confusion | None = None
 
     def summary(self) -> dict[str, Any]:
-        summary: dict[str, Any] = dict(self.findings.values)
+        summary: dict[str, Any] = dict(self.statistics.values)
         if self.ranking:
             summary["ranked"] = "across symbols" if self.ranking.across_symbols else "over time"
             returns = self.ranking.quantile_returns.tolist()
@@ -36,10 +36,10 @@ class Scores:
         return summary
 
 
-def score_forecasts(forecasts: Forecasts, realized: np.ndarray, period: Bars, history: Bars) -> Scores:
+def score_forecasts(forecasts: ForecastTable, realized: np.ndarray, period: Bars, history: Bars) -> Scores:
     """`realized` has the targets on the rows of `period`. `history` also has the bars before them."""
     scores = Scores()
-    pair, horizon, found = (forecasts.value, realized), forecasts.horizon, scores.findings
+    pair, horizon, found = (forecasts.value, realized), forecasts.horizon, scores.statistics
     with found.measuring("always_up_rate") as values:
         values.append(accuracy.always_up_rate(*pair))
     with found.measuring("binomial_p_value") as values:
@@ -60,7 +60,7 @@ def score_forecasts(forecasts: Forecasts, realized: np.ndarray, period: Bars, hi
     return scores
 
 
-def _score_errors(forecasts: Forecasts, realized: np.ndarray, found: Findings) -> None:
+def _score_errors(forecasts: ForecastTable, realized: np.ndarray, found: NamedStatistics) -> None:
     sums, test = ("squared_residuals", "squared_residuals_zero", "r2"), ("diebold_mariano", "r2_p_value")
     if forecasts.kind != "return":
         found.leave_undefined("the forecasts are scores, not returns", *sums, *test)
@@ -71,19 +71,19 @@ def _score_errors(forecasts: Forecasts, realized: np.ndarray, found: Findings) -
         values += accuracy.diebold_mariano(forecasts.value, realized, forecasts.horizon)
 
 
-def _score_classes(forecasts: Forecasts, realized: np.ndarray, scores: Scores) -> None:
+def _score_classes(forecasts: ForecastTable, realized: np.ndarray, scores: Scores) -> None:
     if forecasts.classes is not None:
         probabilities, edges = forecasts.classes, forecasts.class_edges
     elif forecasts.prob_up is not None:
         probabilities, edges = np.stack([1 - forecasts.prob_up, forecasts.prob_up], axis=2), (0.0,)
     else:
         return
-    with scores.findings.measuring("accuracy", "commonest_class_share") as values:
+    with scores.statistics.measuring("accuracy", "commonest_class_share") as values:
         scores.confusion = accuracy.confusion(probabilities, edges, realized)
         values += scores.confusion.accuracy(), scores.confusion.commonest_share()
 
 
-def _score_volatility(volatility: np.ndarray, period: Bars, history: Bars, found: Findings) -> None:
+def _score_volatility(volatility: np.ndarray, period: Bars, history: Bars, found: NamedStatistics) -> None:
     """Against the mean squared return of the last year's bars, on the bars where both exist."""
     rows = history.dates.searchsorted(period.dates[0]) + np.arange(len(period))
     trailing = pd.DataFrame(history.returns**2).rolling(VARIANCE_WINDOW, min_periods=MIN_BARS).mean()

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ...strategies.ledger import Ledger, run_ledger
-from ...strategies.market import Market, Terms
+from ...strategies.market import AccountTerms, Market
 from ..significance import NOISE, Undefined
 from .luck import active_returns
 from .performance import activity
@@ -16,7 +16,7 @@ SWEEP_BPS = (0.0, 5.0, 10.0, 25.0)
 MAX_BPS = 2000.0
 
 
-def equal_weight_account(market: Market, terms: Terms) -> Ledger:
+def equal_weight_account(market: Market, terms: AccountTerms) -> Ledger:
     """The universe in equal weights on every bar, with the same fills and costs, in fractional shares."""
     liquid = replace(terms, whole_shares=False, max_volume_share=None)
     return run_ledger(market, liquid, market.equal_weights)

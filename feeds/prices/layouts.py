@@ -14,7 +14,7 @@ from ..tables.columns import ADJUSTED, FIELD_NAMES, KEYS, NAMES, PRICES, Hints, 
 from ..tables.dates import Stamps, dated_rows
 from ..tables.numbers import holds_number, read_numbers
 from ..tables.table import Table, as_text, is_text, matches
-from .panel import Block, long_block
+from .panel import DatedValues, long_block
 
 _LETTERS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume", "t": "date"}
 _NEVER_TICKERS = re.compile(
@@ -31,7 +31,7 @@ _FEW_COLUMNS = 14  # one symbol's fields; a table with more may well be a symbol
 class Reading:
     """A table's rows, the name of the column behind each field, and notes on how it was read."""
 
-    blocks: list[Block]
+    blocks: list[DatedValues]
     columns: dict[str, str]
     notes: list[str]
 
@@ -83,8 +83,8 @@ def _tickers(table: Table) -> set[int]:
     return short if sum(spellings[at] not in FIELD_NAMES for at in short) > max(known, 1) else set()
 
 
-def _block(table: Table, stamps: Stamps, symbol: str, values: dict[str, np.ndarray]) -> Block:
-    return Block(table.origin, table.rows, stamps, [symbol], values)
+def _block(table: Table, stamps: Stamps, symbol: str, values: dict[str, np.ndarray]) -> DatedValues:
+    return DatedValues(table.origin, table.rows, stamps, [symbol], values)
 
 
 def _price_roles(table: Table, columns: list[int], hints: Hints) -> dict[str, int]:

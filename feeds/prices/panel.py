@@ -16,7 +16,7 @@ from ..tables.table import Table
 
 
 @dataclass(frozen=True)
-class Block:
+class DatedValues:
     """Rows of one table. `codes` gives each row's position in `symbols`; one symbol needs none."""
 
     origin: str
@@ -26,12 +26,12 @@ class Block:
     values: dict[str, np.ndarray]
     codes: np.ndarray | None = None
 
-    def keep(self, wanted: np.ndarray) -> Block:
+    def keep(self, wanted: np.ndarray) -> DatedValues:
         values = {name: column[wanted] for name, column in self.values.items()}
         codes = None if self.codes is None else self.codes[wanted]
         return replace(self, rows=self.rows[wanted], stamps=self.stamps[wanted], values=values, codes=codes)
 
-    def only(self, wanted: Callable[[str], bool]) -> Block | None:
+    def only(self, wanted: Callable[[str], bool]) -> DatedValues | None:
         chosen = np.array([wanted(symbol) for symbol in self.symbols])
         if chosen.all() or not chosen.any() or self.codes is None:
             return self if chosen.any() else None
@@ -67,10 +67,10 @@ class Panel:
             self.fields = {name: values[:, wanted] for name, values in self.fields.items()}
 
 
-def long_block(table: Table, stamps: Stamps, column: int, values: dict[str, np.ndarray]) -> Block:
+def long_block(table: Table, stamps: Stamps, column: int, values: dict[str, np.ndarray]) -> DatedValues:
     """The rows of a table that has a column of symbols."""
     symbols, codes = table.labels(column)
-    block = Block(table.origin, table.rows, stamps, symbols, values, codes)
+    block = DatedValues(table.origin, table.rows, stamps, symbols, values, codes)
     _refuse_misspellings(block)
     if "" not in symbols:
         return block
@@ -85,7 +85,7 @@ def long_block(table: Table, stamps: Stamps, column: int, values: dict[str, np.n
     return named
 
 
-def _refuse_misspellings(block: Block) -> None:
+def _refuse_misspellings(block: DatedValues) -> None:
     """AAPL and aapl that never share a date are one symbol, which would silently be cut in two."""
     seen: dict[str, int] = {}
     for code, symbol in enumerate(block.symbols):
@@ -99,7 +99,7 @@ def _refuse_misspellings(block: Block) -> None:
                 )
 
 
-def is_intraday(blocks: Iterable[Block]) -> bool:
+def is_intraday(blocks: Iterable[DatedValues]) -> bool:
     """Whether some symbols commonly have several bars a day."""
     for block in blocks:
         if block.stamps.timed:
@@ -111,7 +111,7 @@ def is_intraday(blocks: Iterable[Block]) -> bool:
     return False
 
 
-def align(blocks: list[Block], times: Callable[[Stamps], np.ndarray]) -> Panel:
+def align(blocks: list[DatedValues], times: Callable[[Stamps], np.ndarray]) -> Panel:
     """`times` turns a block's stamps into its place on the calendar."""
     dates, rows = _calendar(blocks, times)
     symbols = sorted({symbol for block in blocks for symbol in block.symbols})
@@ -152,7 +152,7 @@ def _transposed(grid: np.ndarray, band: int = 64) -> np.ndarray:
 
 
 def _calendar(
-    blocks: list[Block], times: Callable[[Stamps], np.ndarray]
+    blocks: list[DatedValues], times: Callable[[Stamps], np.ndarray]
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """The union of all dates, and each block's rows in it. Most blocks have the same dates as others."""
     distinct: list[np.ndarray] = []
@@ -170,7 +170,7 @@ def _calendar(
     return calendar.to_numpy().view("datetime64[us]"), [rows[kind] for kind in kinds]
 
 
-def _merge(grid: np.ndarray, where: np.ndarray, block: Block, name: str, dates: np.ndarray) -> None:
+def _merge(grid: np.ndarray, where: np.ndarray, block: DatedValues, name: str, dates: np.ndarray) -> None:
     """Writes rows of which some repeat a date. They must agree."""
     values = block.values[name]
     present = ~np.isnan(values)

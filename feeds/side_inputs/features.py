@@ -8,7 +8,7 @@ from ...core.errors import UserError
 from ...core.formats import listing
 from ..calendar import bar_size, size_name, stamp_text
 from ..prices.layouts import extra_name, is_bookkeeping, numeric_columns
-from ..prices.panel import Block, Panel, align, long_block
+from ..prices.panel import DatedValues, Panel, align, long_block
 from ..tables.columns import KEYS, Hints, find_roles
 from ..tables.dates import dated_rows
 from ..tables.files import read_table
@@ -56,7 +56,7 @@ def add_features(panel: Panel, source: Any, date_format: str | None) -> None:
         panel.notes.append(f"Features show only once their day or period is over: {examples}.")
 
 
-def _read(source: Any, symbols: list[str], hints: Hints) -> list[Block]:
+def _read(source: Any, symbols: list[str], hints: Hints) -> list[DatedValues]:
     """Long; wide, as one feature named after the file; or market-wide, under the symbol ''."""
     table = read_table(source, label="The features DataFrame")
     keys = find_roles(table.names, KEYS, hints, table.origin)
@@ -77,11 +77,13 @@ def _read(source: Any, symbols: list[str], hints: Hints) -> list[Block]:
         raise UserError(f"{table.origin} has two columns of the same name. Rename one of them.")
     values = zip(map(extra_name, names), numbers.values())
     if owners:
-        blocks = [Block(table.origin, table.rows, stamps, [o], {n: v}) for o, (n, v) in zip(owners, values)]
+        blocks = [
+            DatedValues(table.origin, table.rows, stamps, [o], {n: v}) for o, (n, v) in zip(owners, values)
+        ]
     elif "symbol" in keys:
         blocks = [long_block(table, stamps, keys["symbol"], dict(values))]
     else:
-        return [Block(table.origin, table.rows, stamps, [""], dict(values))]
+        return [DatedValues(table.origin, table.rows, stamps, [""], dict(values))]
     kept = [narrowed for block in blocks if (narrowed := block.only(known.__contains__)) is not None]
     if not kept:
         raise UserError(

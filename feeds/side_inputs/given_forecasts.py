@@ -11,7 +11,7 @@ from ...core.formats import listing
 from ..bars import Bars
 from ..calendar import stamp_text
 from ..prices.layouts import is_bookkeeping, numeric_columns
-from ..prices.panel import Block, align, long_block
+from ..prices.panel import DatedValues, align, long_block
 from ..tables.columns import KEYS, Hints, find_roles
 from ..tables.dates import Stamps, dated_rows
 from ..tables.files import read_table
@@ -59,7 +59,7 @@ def read_forecasts(
     return parts
 
 
-def _forecast_blocks(table: Table, bars: Bars, hints: Hints) -> list[Block]:
+def _forecast_blocks(table: Table, bars: Bars, hints: Hints) -> list[DatedValues]:
     names = ["" if name in bars.symbols else name for name in table.names]
     roles = find_roles(names, (*KEYS, *_PARTS), hints, table.origin)
     table, stamps = dated_rows(table, roles, hints)
@@ -74,7 +74,8 @@ def _forecast_blocks(table: Table, bars: Bars, hints: Hints) -> list[Block]:
         if not lone:
             wide = read_numbers(table, free).items()
             return [
-                Block(table.origin, table.rows, stamps, [table.names[at]], {"value": v}) for at, v in wide
+                DatedValues(table.origin, table.rows, stamps, [table.names[at]], {"value": v})
+                for at, v in wide
             ]
         parts["value"] = free[0]
     numbers = read_numbers(table, parts.values())
@@ -86,10 +87,10 @@ def _forecast_blocks(table: Table, bars: Bars, hints: Hints) -> list[Block]:
             f"{table.origin} does not say which symbol its forecasts are for. Add a column 'symbol', or "
             "choose one with --symbols."
         )
-    return [Block(table.origin, table.rows, stamps, [clean_label(bars.symbols[0])], values)]
+    return [DatedValues(table.origin, table.rows, stamps, [clean_label(bars.symbols[0])], values)]
 
 
-def _check_forecasts(block: Block, times: np.ndarray, bars: Bars) -> None:
+def _check_forecasts(block: DatedValues, times: np.ndarray, bars: Bars) -> None:
     strays = bars.dates.get_indexer(times) < 0
     if strays.any():
         row = int(strays.argmax())

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...analyzers.forecasts.accuracy import always_up_rate, confusion, hit_rate
 from ...backtests.config import command_line, plain_settings
-from ...backtests.prepare import Setup, prepare
+from ...backtests.prepare import PreparedRun, prepare
 from ...backtests.settings import Settings
 from ...core.console import progress
 from ...core.errors import UserError
@@ -17,7 +17,7 @@ from ...core.formats import listing
 from ...core.workers import Workers
 from ...signals.belief_network import NN
 from ...signals.inputs.targets import realized_returns
-from ..experiments import SP500_NAMES, Lab, Prices, TermsName, Trial, fitted_once, stacked, where
+from ..experiments import SP500_NAMES, Prices, Request, TermsName, Trial, fitted_once, stacked, where
 from .seeds import Stack, train_seeds
 
 START, TEST_START, END = "2000-01-03", "2012-01-01", "2014-12-31"
@@ -79,30 +79,31 @@ class Experiment:
         return np.mean([self.hits[row] for row in self.rows(**values).index], axis=0)
 
 
-def run(lab: Lab) -> Experiment:
-    prices = _prices(lab)
-    setups = {
-        network: _setup(lab, prices[network.symbol], network) for network in _networks(lab, list(prices))
+def run(request: Request) -> Experiment:
+    prices = _prices(request)
+    runs = {
+        network: _prepared(request, prices[network.symbol], network)
+        for network in _networks(request, list(prices))
     }
     stacks = {}
-    with Workers(lab.jobs) as workers, progress("Training", len(setups)) as advance:
-        tasks = [(setup, lab.seeds) for setup in setups.values()]
-        for stack, network in zip(workers.map(train_seeds, tasks), setups):
+    with Workers(request.jobs) as workers, progress("Training", len(runs)) as advance:
+        tasks = [(prepared, request.seeds) for prepared in runs.values()]
+        for stack, network in zip(workers.map(train_seeds, tasks), runs):
             stacks[network] = stack
             advance(1)
-    scored = [_scored(network, setups[network], stack) for network, stack in stacks.items()]
+    scored = [_scored(network, runs[network], stack) for network, stack in stacks.items()]
     trials = {}
     for symbol, gap in product(prices, (TOMORROW, TODAY)):
         networks = [Network(symbol, gap, *model) for model in PAPER_ACCURACY]
         for terms in TERMS:
             traded = {network: stacks[network] for network in networks}
-            trials[symbol, gap, terms] = _trade(lab, prices[symbol], terms, setups[networks[0]], traded)
+            trials[symbol, gap, terms] = _trade(request, prices[symbol], terms, runs[networks[0]], traded)
     hits = [row for _, rows in scored for row in rows]
     return Experiment(prices, stacked([table for table, _ in scored]), hits, trials)
 
 
-def _prices(lab: Lab) -> dict[str, Prices]:
-    given = lab.load("sp500")
+def _prices(request: Request) -> dict[str, Prices]:
+    given = request.load("sp500")
     symbols = given.bars.symbols
     if len(symbols) == 1:
         return {symbols[0]: given}
@@ -112,45 +113,45 @@ def _prices(lab: Lab) -> dict[str, Prices]:
             f"{given.dataset.name} has {listing(symbols, 5)}, and none is the S&P 500. Give one series, or "
             f"name the index's file or symbol {' or '.join(SP500_NAMES)}, and the fund's {FUND}."
         )
-    return {symbol: lab.load("sp500", symbol) for symbol in found}
+    return {symbol: request.load("sp500", symbol) for symbol in found}
 
 
-def _networks(lab: Lab, symbols: list[str]) -> list[Network]:
+def _networks(request: Request, symbols: list[str]) -> list[Network]:
     papers = [
         Network(s, gap, *model) for s, gap, model in product(symbols, (TOMORROW, TODAY), PAPER_ACCURACY)
     ]
-    resized = [model for model in PAPER_ACCURACY if lab.full or model[1] == "linear"]
+    resized = [model for model in PAPER_ACCURACY if request.full or model[1] == "linear"]
     sizes = [Network(symbols[0], TOMORROW, *model, hidden) for model in resized for hidden in HIDDEN]
     return list(dict.fromkeys(papers + sizes))
 
 
-def _setup(lab: Lab, prices: Prices, network: Network) -> Setup:
+def _prepared(request: Request, prices: Prices, network: Network) -> PreparedRun:
     opening, last = prices.rows(START, END)
     for name in ("open", "high", "low"):
         prices.bars[name]  # refuses data without it before any training
     schedule = fitted_once(prices, opening, prices.rows(TEST_START, END)[0], last)
     parameters = {"inputs": network.inputs, "hidden": [network.hidden], "next_open": network.gap == TOMORROW}
-    model = {"signal": network.signal, "set": parameters | lab.training}
+    model = {"signal": network.signal, "set": parameters | request.training}
     return prepare(Settings.of(prices.settings | schedule | model), prices.dataset)
 
 
-def _scored(network: Network, setup: Setup, stack: Stack) -> tuple[pd.DataFrame, list[np.ndarray]]:
-    assert isinstance(setup.signal, NN)
-    realized, rows, hits = realized_returns(setup.bars[setup.schedule.first :]), [], []
+def _scored(network: Network, prepared: PreparedRun, stack: Stack) -> tuple[pd.DataFrame, list[np.ndarray]]:
+    assert isinstance(prepared.signal, NN)
+    realized, rows, hits = realized_returns(prepared.bars[prepared.schedule.first :]), [], []
     for seed, forecasts in enumerate(stack.forecasts):
         assert forecasts.classes is not None
         counts = confusion(forecasts.classes, forecasts.class_edges, realized)
         scores = {
             "seed": seed,
             "test_rows": counts.counts.sum(),
-            "epochs": setup.signal.architecture().epochs,
+            "epochs": prepared.signal.architecture().epochs,
             "training_seconds": stack.seconds,
             "accuracy": counts.accuracy(),
             **dict(zip(CLASSES, counts.class_accuracy())),
             "commonest_class": counts.commonest_share(),
             "direction": hit_rate(forecasts.value, realized),
             "always_up": always_up_rate(forecasts.value, realized),
-            "command": command_line(plain_settings(setup.settings.changed(seed=seed), setup.signal)),
+            "command": command_line(plain_settings(prepared.settings.changed(seed=seed), prepared.signal)),
         }
         rows.append(network._asdict() | scores)
         hits.append(
@@ -159,18 +160,20 @@ def _scored(network: Network, setup: Setup, stack: Stack) -> tuple[pd.DataFrame,
     return pd.DataFrame(rows), hits
 
 
-def _trade(lab: Lab, prices: Prices, terms: TermsName, setup: Setup, stacks: dict[Network, Stack]) -> Trial:
+def _trade(
+    request: Request, prices: Prices, terms: TermsName, prepared: PreparedRun, stacks: dict[Network, Stack]
+) -> Trial:
     """Every trade is at the next open: with tomorrow's gap, at the very price that the network has read."""
-    dates, symbol = setup.bars.dates[setup.schedule.first :], setup.bars.symbols[0]
+    dates, symbol = prepared.bars.dates[prepared.schedule.first :], prepared.bars.symbols[0]
     tables, labels = [], []
     for network, stack in stacks.items():
         for seed, forecasts in enumerate(stack.forecasts):
             table = pd.DataFrame({"date": dates, "symbol": symbol, "forecast": forecasts.value[:, 0]})
             tables.append(table.dropna())
             labels += [network._asdict() | {"seed": seed}] * len(RULES)
-    fill = "same-open" if setup.signal is not None and setup.signal.next_open else "next-open"
-    trial = lab.study(
-        prices, terms, forecasts=tables, rule=RULES, fill=fill, **setup.settings.pick("start", "end")
+    fill = "same-open" if prepared.signal is not None and prepared.signal.next_open else "next-open"
+    trial = request.study(
+        prices, terms, forecasts=tables, rule=RULES, fill=fill, **prepared.settings.pick("start", "end")
     )
     unrepeatable = ["forecasts", "command", "seed", "train", "window", "refit"]
     trial.table = pd.DataFrame(labels).join(trial.table.drop(columns=unrepeatable, errors="ignore"))

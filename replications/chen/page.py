@@ -6,7 +6,7 @@ import pandas as pd
 
 from ...core.formats import number, percent, whole
 from ...reports import charts
-from ...reports.page import Block, Bullets, Chart, Section, Table, Text
+from ...reports.page import Bullets, Chart, PageItem, Section, Table, Text
 from .. import PAPERS
 from ..experiments import stacked
 from ..result import Replication
@@ -85,11 +85,11 @@ def _training(experiment: Experiment) -> Table:
     return Table("Training", header, rows, note)
 
 
-def _classes(experiment: Experiment) -> list[Block]:
+def _classes(experiment: Experiment) -> list[PageItem]:
     found = {label: [experiment.mean(name, **model) for name in CLASSES] for label, model in MODELS.items()}
     rows = [[label, *map(percent, shares)] for label, shares in found.items()]
     note = "The share of each class's days on which the network named it."
-    blocks: list[Block] = [Table("Accuracy by class", ["", *CLASS_NAMES], rows, note)]
+    blocks: list[PageItem] = [Table("Accuracy by class", ["", *CLASS_NAMES], rows, note)]
     for inputs in ("linear", "log"):
         traces = [
             charts.bars(signal, CLASS_NAMES, found[f"{signal}, {inputs}"], colour)
@@ -129,7 +129,7 @@ def _gaps(experiment: Experiment) -> Table:
     return Table("Accuracy with and without tomorrow's open", header, rows, note, text_columns=(0, 1))
 
 
-def _trading(experiment: Experiment, symbol: str) -> list[Block]:
+def _trading(experiment: Experiment, symbol: str) -> list[PageItem]:
     trials = [trial for key, trial in experiment.trials.items() if key[0] == symbol]
     rows = []
     for (label, model), rule in product(MODELS.items(), RULES):

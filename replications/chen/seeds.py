@@ -4,31 +4,31 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...backtests.prepare import Setup
+from ...backtests.prepare import PreparedRun
 from ...feeds.bars import Bars
 from ...signals.base import Signal
-from ...signals.walk.forecast_table import Forecasts
+from ...signals.walk.forecast_table import ForecastTable
 from ...signals.walk.walk_forward import forecast
 
 
 class Stack(NamedTuple):
     """Each seed's forecasts, and the CPU seconds of training for each network."""
 
-    forecasts: list[Forecasts]
+    forecasts: list[ForecastTable]
     seconds: float
 
 
-def train_seeds(setup: Setup, seeds: Sequence[int]) -> Stack:
+def train_seeds(prepared: PreparedRun, seeds: Sequence[int]) -> Stack:
     """What a run that never refits would forecast with each of these seeds."""
-    signal, schedule = setup.signal, setup.schedule
+    signal, schedule = prepared.signal, prepared.schedule
     assert signal is not None and len(schedule.refits) == 1
-    past = setup.bars.window(schedule.window_start(schedule.first), schedule.first, signal.next_open)
+    past = prepared.bars.window(schedule.window_start(schedule.first), schedule.first, signal.next_open)
     models = [signal.fresh() for _ in seeds]
     signal.refits_per_stack(1)  # loads torch, which is no part of the training time
     began = time.process_time()
     signal.fit_stack(models, [past.seeded(seed) for seed in seeds])
     seconds = (time.process_time() - began) / len(seeds)
-    return Stack([forecast(_trained(model), setup.bars, schedule) for model in models], seconds)
+    return Stack([forecast(_trained(model), prepared.bars, schedule) for model in models], seconds)
 
 
 def _trained(model: Signal) -> Signal:

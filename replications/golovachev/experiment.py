@@ -10,7 +10,7 @@ from ...analyzers.significance import MIN_BARS
 from ...core.console import note
 from ...core.errors import UserError
 from ...feeds.benchmark import load_benchmark
-from ..experiments import Lab, Prices, TermsName, Trial
+from ..experiments import Prices, Request, TermsName, Trial
 
 START, END = "2008-11-06", "2010-04-30"  # the first forecast is for the day after START
 HISTORY_FROM = "2007-11-05"
@@ -48,12 +48,12 @@ class Experiment:
         return bool(trial.median(**strategy) > max(rivals))
 
 
-def run(lab: Lab) -> Experiment:
-    prices = lab.load("golovachev30")
+def run(request: Request) -> Experiment:
+    prices = request.load("golovachev30")
     _, last = prices.rows(HISTORY_FROM, END)
     if len(prices.bars.symbols) <= max(SIZES):
         raise UserError(f"The experiment picks up to {max(SIZES)} stocks, so --data needs more than that.")
-    index_name, index = _index(lab, prices)
+    index_name, index = _index(request, prices)
     everything = {"rule": RULES, "k": SIZES}
     grids: dict[str, dict[str, Any]] = {
         "paper": {"signal": MODELS, **everything},
@@ -61,16 +61,16 @@ def run(lab: Lab) -> Experiment:
         "absolute": {"signal": MODELS, "rank": "absolute", **everything},
         "choices": {"variants": [_choices(shown) for shown in SHOWN], "train": WINDOWS, "rank": RANKS},
     }
-    if lab.full:
-        grids["seeds"] = {"variants": SHOWN, "seed": lab.seeds}
+    if request.full:
+        grids["seeds"] = {"variants": SHOWN, "seed": request.seeds}
     final = index.last_valid_index()
     if index.index.get_loc(final) - last > MIN_BARS:
         grids["later"] = grids["paper"] | {"start": END, "end": final}
-    shared = {"start": START, "end": END, "refit": QUICK_REFIT if lab.quick else None}
+    shared = {"start": START, "end": END, "refit": QUICK_REFIT if request.quick else None}
     parts: dict[str, dict[TermsName, Trial]] = {}
     for name, grid in grids.items():
         note(f"Part {len(parts) + 1} of {len(grids)}: {name}.")
-        parts[name] = {terms: lab.study(prices, terms, **shared | grid) for terms in TERMS}
+        parts[name] = {terms: request.study(prices, terms, **shared | grid) for terms in TERMS}
     return Experiment(prices, index_name, index, parts)
 
 
@@ -79,10 +79,10 @@ def _choices(strategy: dict[str, Any]) -> dict[str, Any]:
     return strategy | {"set": {"components": COMPONENTS, **readouts}}
 
 
-def _index(lab: Lab, prices: Prices) -> tuple[str, pd.Series]:
-    source = (prices.dataset.benchmark or OFFLINE_INDEX) if lab.benchmark is None else lab.benchmark
-    hints: dict[str, Any] = {name: lab.reader.get(name) for name in ("columns", "date_format")}
-    name, level = load_benchmark(source, prices.bars, refresh=lab.refresh, **hints)
+def _index(request: Request, prices: Prices) -> tuple[str, pd.Series]:
+    source = (prices.dataset.benchmark or OFFLINE_INDEX) if request.benchmark is None else request.benchmark
+    hints: dict[str, Any] = {name: request.reader.get(name) for name in ("columns", "date_format")}
+    name, level = load_benchmark(source, prices.bars, refresh=request.refresh, **hints)
     index = pd.Series(level, prices.bars.dates)
     if index[START:END].isna().any():
         raise UserError(f"The benchmark {name} must have prices from {START} to {END}. Choose another.")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...core.formats import number, p_value, percent
 from ...reports import charts
-from ...reports.page import Block, Bullets, Chart, Section, Table, Text
+from ...reports.page import Bullets, Chart, PageItem, Section, Table, Text
 from .. import PAPERS
 from ..experiments import TRADABLE_WORDS, TermsName, Trial, stacked, where
 from ..result import Replication
@@ -91,8 +91,8 @@ def _lines(experiment: Experiment, trial: Trial, strategy: dict[str, Any]) -> di
     return curves | {"index": experiment.index_curve(trial), "equal weights": trial.hold}
 
 
-def _curves(experiment: Experiment, trial: Trial, caption: str, log_y: bool = False) -> list[Block]:
-    blocks: list[Block] = []
+def _curves(experiment: Experiment, trial: Trial, caption: str, log_y: bool = False) -> list[PageItem]:
+    blocks: list[PageItem] = []
     colours = charts.RED, charts.BLUE, charts.GREEN, charts.GREY
     for place, strategy in enumerate(SHOWN, 1):
         lines = zip(_lines(experiment, trial, strategy).items(), colours)
@@ -102,9 +102,9 @@ def _curves(experiment: Experiment, trial: Trial, caption: str, log_y: bool = Fa
     return blocks
 
 
-def _grids(part: Part, column: str, values: list[str]) -> list[Block]:
+def _grids(part: Part, column: str, values: list[str]) -> list[PageItem]:
     """Final values, shaded by how far they are from equal weights."""
-    blocks: list[Block] = []
+    blocks: list[PageItem] = []
     for terms, trial in part.items():
         rows, shades = [], []
         for value, rule in product(values, RULES):
@@ -118,8 +118,8 @@ def _grids(part: Part, column: str, values: list[str]) -> list[Block]:
     return blocks
 
 
-def _spreads(experiment: Experiment) -> list[Block]:
-    blocks: list[Block] = [
+def _spreads(experiment: Experiment) -> list[PageItem]:
+    blocks: list[PageItem] = [
         Text(
             "The paper does not give its window (126 or 252 returns here), its number of components (3, 5 or "
             "10) or how Haken's vector becomes one number (its last element or its sum), and it leaves the "
@@ -138,7 +138,7 @@ def _spreads(experiment: Experiment) -> list[Block]:
     return blocks + ([] if "seeds" in experiment.parts else [Text("--full adds the spread over ten seeds.")])
 
 
-def _later(experiment: Experiment) -> list[Block]:
+def _later(experiment: Experiment) -> list[PageItem]:
     if (part := experiment.parts.get("later")) is None:
         return [Text("The stocks or the index end too soon after April 2010.")]
     return [

@@ -15,8 +15,8 @@ from ...core.errors import UserError
 from ...core.formats import listing
 from ...signals import garch
 from ...signals.inputs.targets import realized_returns
-from ...signals.walk.forecast_table import Forecasts
-from ..experiments import SP500_NAMES, Lab, Prices, TermsName, fitted_once, stacked, where
+from ...signals.walk.forecast_table import ForecastTable
+from ..experiments import SP500_NAMES, Prices, Request, TermsName, fitted_once, stacked, where
 
 START, END, TRAINING_SHARE = "2009-01-02", "2017-04-28", 0.67
 SP500, BOVESPA, OMX = "S&P 500", "Bovespa", "OMX 30"
@@ -40,11 +40,13 @@ ONCE, WALKED, LATER = "fitted once", "walk-forward", "after the thesis"
 class IndexTest:
     """All models and seeds on one index, over one period."""
 
-    def __init__(self, lab: Lab, prices: Prices, starts: list[float] | None = None, **schedule: Any) -> None:
-        networks = {"signal": NETWORKS, "seed": lab.seeds, "set": lab.training}
+    def __init__(
+        self, request: Request, prices: Prices, starts: list[float] | None = None, **schedule: Any
+    ) -> None:
+        networks = {"signal": NETWORKS, "seed": request.seeds, "set": request.training}
         variants = [{"signal": GARCH, "set": starts and {"starts": starts}}, networks]
         self.trials = {
-            terms: lab.study(prices, terms, variants=variants, rule=RULES, **schedule) for terms in TERMS
+            terms: request.study(prices, terms, variants=variants, rule=RULES, **schedule) for terms in TERMS
         }
         self.paper, self.tradable = self.trials["paper"], self.trials["tradable"]
         self.prices, self.dates = prices, self.paper.dates
@@ -54,7 +56,7 @@ class IndexTest:
         scores = [_scores(self.paper.result.forecasts(variant), self.realized) for variant in models.index]
         self.scores = models.join(pd.DataFrame(scores, index=models.index, dtype=float))
 
-    def forecasts(self, signal: str, seed: int = 0) -> Forecasts:
+    def forecasts(self, signal: str, seed: int = 0) -> ForecastTable:
         return self.paper.result.forecasts(self.paper.variant(signal=signal, seed=seed))
 
     def score(self, name: str, signal: str) -> float:
@@ -104,52 +106,52 @@ class Experiment:
         )
 
 
-def run(lab: Lab) -> Experiment:
-    indices = _indices(lab)
+def run(request: Request) -> Experiment:
+    indices = _indices(request)
     spans = {name: prices.rows(START, END) for name, prices in indices.items()}
-    experiment = Experiment(len(lab.seeds))
+    experiment = Experiment(len(request.seeds))
     for name, prices in indices.items():
         opening, last = spans[name]
         experiment.returns[name] = prices.bars[opening + 1 : last + 1].frame("returns").iloc[:, 0]
         once = fitted_once(prices, opening + 1, opening + int(TRAINING_SHARE * (last - opening)), last)
         designs = {ONCE: once}
-        if lab.full:
+        if request.full:
             designs[WALKED] = {"start": once["start"], "end": once["end"]}
             if len(prices.bars) - last > MIN_BARS:
                 designs[LATER] = {"start": once["end"]}
         for design, schedule in designs.items():
             note(f"{name}, {design}.")
-            experiment.tests.setdefault(design, {})[name] = IndexTest(lab, prices, **schedule)
-        if (start := _second_optimum(lab, prices, once)) is not None:
-            experiment.runners_up[name] = IndexTest(lab, prices, [start], **once)
+            experiment.tests.setdefault(design, {})[name] = IndexTest(request, prices, **schedule)
+        if (start := _second_optimum(request, prices, once)) is not None:
+            experiment.runners_up[name] = IndexTest(request, prices, [start], **once)
     return experiment
 
 
-def _second_optimum(lab: Lab, prices: Prices, schedule: dict[str, Any]) -> float | None:
+def _second_optimum(request: Request, prices: Prices, schedule: dict[str, Any]) -> float | None:
     """The start from which garch finds another optimum that the data cannot tell from the highest."""
     starts = garch.GARCH.starts
-    trial = lab.study(prices, "paper", signal=GARCH, set={"starts": [[s] for s in starts]}, **schedule)
+    trial = request.study(prices, "paper", signal=GARCH, set={"starts": [[s] for s in starts]}, **schedule)
     fits = stacked([trial.result.forecasts(variant).fits for variant in trial.table.index])
     best = fits.loc[fits["log_likelihood"].idxmax()]
     others = fits[(fits["ar"] - best["ar"]).abs() > OTHER_AR]["log_likelihood"]
     return starts[others.idxmax()] if others.max() > best["log_likelihood"] - AS_LIKELY else None
 
 
-def _indices(lab: Lab) -> dict[str, Prices]:
-    if lab.data is None:
-        return {name: lab.load(source) for name, (source, _) in INDICES.items()}
-    given, found = lab.load(""), {}
+def _indices(request: Request) -> dict[str, Prices]:
+    if request.data is None:
+        return {name: request.load(source) for name, (source, _) in INDICES.items()}
+    given, found = request.load(""), {}
     for name, (source, names) in INDICES.items():
         if (symbol := given.find(names)) is None:
             raise UserError(
                 f"{given.dataset.name} has no {name}: it has {listing(given.bars.symbols, 5)}. "
                 f"Name that index's file or symbol {' or '.join(names)}."
             )
-        found[name] = lab.load(source, symbol)
+        found[name] = request.load(source, symbol)
     return found
 
 
-def _scores(forecasts: Forecasts, realized: np.ndarray) -> dict[str, float | None]:
+def _scores(forecasts: ForecastTable, realized: np.ndarray) -> dict[str, float | None]:
     value = forecasts.value
     measures: dict[str, Callable[[], float | None]] = {
         "hit_rate": lambda: hit_rate(value, realized),

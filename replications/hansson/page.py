@@ -11,7 +11,7 @@ import pandas as pd
 from ...analyzers.significance import SIGNIFICANT
 from ...core.formats import number, p_value, percent, whole
 from ...reports import charts
-from ...reports.page import Block, Bullets, Chart, Section, Table, Text
+from ...reports.page import Bullets, Chart, PageItem, Section, Table, Text
 from .. import PAPERS
 from ..experiments import TRADABLE_WORDS, where
 from ..result import Replication
@@ -152,8 +152,8 @@ def _chart(title: str, traces: list[charts.Spec], y_format: str = ".0%", **axes:
     return Chart(title, figure, half=True)
 
 
-def _return_charts(experiment: Experiment) -> list[Block]:
-    blocks: list[Block] = []
+def _return_charts(experiment: Experiment) -> list[PageItem]:
+    blocks: list[PageItem] = []
     for name, returns in experiment.returns.items():
         counts, edges = np.histogram(returns, bins=60)
         fitted = NormalDist(returns.mean(), returns.std())
@@ -175,8 +175,8 @@ def _forecasts(test: IndexTest) -> pd.DataFrame:
     return pd.DataFrame({"date": test.dates, "realized": test.realized[:, 0], **values})[:-1]
 
 
-def _regression_charts(tests: Tests) -> list[Block]:
-    blocks: list[Block] = []
+def _regression_charts(tests: Tests) -> list[PageItem]:
+    blocks: list[PageItem] = []
     for (name, test), model in product(tests.items(), REGRESSIONS):
         table, dates = _forecasts(test), test.dates[1:]
         traces = [
@@ -191,8 +191,8 @@ def _regression_charts(tests: Tests) -> list[Block]:
     return blocks
 
 
-def _probabilities(tests: Tests) -> list[Block]:
-    blocks: list[Block] = []
+def _probabilities(tests: Tests) -> list[PageItem]:
+    blocks: list[PageItem] = []
     for (name, test), model in product(tests.items(), CLASSIFIERS):
         rise = 0.5 + _forecasts(test)[model]
         traces = [
@@ -214,8 +214,8 @@ def _equity(test: IndexTest) -> list[pd.DataFrame]:
     ]
 
 
-def _equity_charts(tests: Tests) -> list[Block]:
-    blocks: list[Block] = []
+def _equity_charts(tests: Tests) -> list[PageItem]:
+    blocks: list[PageItem] = []
     for (name, test), model in product(tests.items(), TRADED):
         table = _equity(test)[0]
         traces = [charts.line("buy and hold", test.dates, table["buy and hold"], "#b8bfca", width=3)]

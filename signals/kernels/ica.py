@@ -1,4 +1,4 @@
-"""Independent components of each symbol's runs of consecutive returns: symmetric FastICA with log cosh.
+"""Independent components of each symbol's windows of consecutive returns: symmetric FastICA with log cosh.
 
 See Hyvärinen and Oja, "Independent Component Analysis: Algorithms and Applications".
 """
@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.compiled import kernel
 from ...feeds.bars import Bars
-from .lag_windows import SUMS, padding, project_runs
+from .lag_windows import SUMS, padding, project_windows
 from .noise import normal_noise
 from .pca import principal_components
 from .tanh import tanh
@@ -20,7 +20,7 @@ MAX_ORTHONORMAL_STEPS = 100
 
 
 class Independent(NamedTuple):
-    """`demixing` is (symbols, components, lags); times a run less `means`, it gives sources of variance 1.
+    """`demixing` is (symbols, components, lags); times a window less `means`, it gives sources of variance 1.
 
     `mixing` holds the columns of its pseudo-inverse as rows, longest first. Both are NaN where `failed`.
     """
@@ -39,11 +39,11 @@ def random_start(past: Bars, components: int) -> np.ndarray:
 
 
 def independent_components(returns: np.ndarray, lags: int, start: np.ndarray) -> Independent:
-    """The ICA of every run of `lags` values in each row, from `start`, (symbols, components, components)."""
+    """The ICA of every window of `lags` values in each row, from `start`, (symbols, components, components)."""
     principal = principal_components(returns, lags, start.shape[1])
     spreads = np.sqrt(np.where(principal.failed[:, None], np.nan, principal.variances))[:, :, None]
     whitening = principal.axes / spreads
-    rotations, iterations, changes = _rotations(project_runs(returns, principal.means, whitening), start)
+    rotations, iterations, changes = _rotations(project_windows(returns, principal.means, whitening), start)
     mixing = rotations @ (principal.axes * spreads)
     by_influence = np.arange(len(start))[:, None], np.argsort(-(mixing**2).sum(axis=2), kind="stable")
     demixing = (rotations @ whitening)[by_influence]
@@ -84,22 +84,22 @@ def _rotations(whitened: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.
 def _fixed_point_step(
     rotation: np.ndarray, data: np.ndarray, squashed: np.ndarray, update: np.ndarray
 ) -> None:
-    """For each row w, the sum over the runs z of z tanh(w.z) - w tanh'(w.z)."""
-    size, runs = data.shape
+    """For each row w, the sum over the windows z of z tanh(w.z) - w tanh'(w.z)."""
+    size, windows = data.shape
     for i in range(size):
-        for t in range(runs):
+        for t in range(windows):
             squashed[t] = 0.0
         for j in range(size):
             weight = rotation[i, j]
-            for t in range(runs):
+            for t in range(windows):
                 squashed[t] += weight * data[j, t]
         slope = 0.0
-        for t in range(runs):
+        for t in range(windows):
             squashed[t] = value = tanh(squashed[t])
             slope += 1.0 - value * value
         for j in range(size):
             total = 0.0
-            for t in range(runs):
+            for t in range(windows):
                 total += squashed[t] * data[j, t]
             update[i, j] = total - slope * rotation[i, j]
 

@@ -1,4 +1,4 @@
-"""Principal components of each symbol's runs of consecutive returns."""
+"""Principal components of each symbol's windows of consecutive returns."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from ...core.errors import UserError
 from .eigen import largest_eigenpairs
-from .lag_windows import NO_VARIANCE, SINGULAR, run_moments
+from .lag_windows import NO_VARIANCE, SINGULAR, window_moments
 
 
 class Principal(NamedTuple):
     """`axes` is (symbols, components, lags), orthonormal rows; `variances` is (symbols, components), falling.
 
-    `means` is the average run. `failed` marks the symbols whose runs vary in fewer directions than that.
+    `means` is the average window. `failed` marks the symbols whose windows vary in fewer directions than that.
     """
 
     means: np.ndarray
@@ -27,7 +27,7 @@ def check_components(lags: int, components: int) -> None:
 
 
 def principal_components(returns: np.ndarray, lags: int, components: int) -> Principal:
-    """The PCA of every run of `lags` values in each row of `returns`, which may start with NaN."""
-    means, covariance = run_moments(returns, lags)
+    """The PCA of every window of `lags` values in each row of `returns`, which may start with NaN."""
+    means, covariance = window_moments(returns, lags)
     variances, axes = largest_eigenpairs(covariance, components)
     return Principal(means, axes, variances, variances[:, -1] <= SINGULAR * variances[:, 0] + NO_VARIANCE)

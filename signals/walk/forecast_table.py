@@ -7,7 +7,7 @@ import pandas as pd
 
 
 @dataclass
-class Forecasts:
+class ForecastTable:
     """Arrays with a row for each out-of-sample bar and a column for each symbol; NaN means no forecast.
 
     `classes` has a third axis. `fits` has a row for each refit: its `date`, how many symbols were `fitted`,
@@ -23,13 +23,13 @@ class Forecasts:
     horizon: int = 1
     fits: pd.DataFrame = field(default_factory=pd.DataFrame)
 
-    def through(self, row: int) -> Forecasts:
+    def through(self, row: int) -> ForecastTable:
         """Forecasts that are complete up to `row`. A strategy asks this of a table and of a live signal."""
         return self
 
-    def finish(self) -> Forecasts:
+    def finish(self) -> ForecastTable:
         return self
 
-    def head(self, rows: int) -> Forecasts:
+    def head(self, rows: int) -> ForecastTable:
         arrays = {name: value[:rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         return replace(self, **arrays)  # type: ignore[arg-type]

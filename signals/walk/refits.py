@@ -19,7 +19,7 @@ CELLS_PER_CALL = 500_000
 
 
 @dataclass
-class Block:
+class RefitBlock:
     """A signal's answers on consecutive bars, as it gave them, and what each of its fits returned."""
 
     columns: dict[str, np.ndarray]
@@ -33,11 +33,11 @@ class Block:
         return self.columns[name]
 
 
-def run_refits(signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[range]) -> Block:
+def run_refits(signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[range]) -> RefitBlock:
     """Fits a fresh copy of `signal` at the start of each span, and asks it on each of the span's bars."""
     first, symbols, next_open = spans[0].start, bars.symbols, signal.next_open
     values = np.full((spans[-1].stop - first, len(symbols)), np.nan)
-    block = Block({"value": values})
+    block = RefitBlock({"value": values})
     stacked = signal.refits_per_stack(len(symbols)) > 1
     batch = max(1, min(BARS_PER_CALL, CELLS_PER_CALL // len(symbols)))
     bar, step = first, "fit"
@@ -74,7 +74,7 @@ def run_refits(signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[r
 
 def attempt_refits(
     signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[range]
-) -> Block | Exception:
+) -> RefitBlock | Exception:
     """An error takes its block's place, so that the earliest is reported whichever worker ends first."""
     try:
         return run_refits(signal, bars, schedule, spans)
@@ -82,7 +82,7 @@ def attempt_refits(
         return error
 
 
-def _store_extras(block: Block, row: int, answer: Forecast, symbols: tuple[str, ...]) -> None:
+def _store_extras(block: RefitBlock, row: int, answer: Forecast, symbols: tuple[str, ...]) -> None:
     for name in EXTRAS:
         given = getattr(answer, name)
         if given is None:
@@ -101,7 +101,7 @@ def _store_extras(block: Block, row: int, answer: Forecast, symbols: tuple[str, 
         block.column(name, given.shape)[row] = given
 
 
-def _store_bars(block: Block, row: int, answer: Forecast) -> None:
+def _store_bars(block: RefitBlock, row: int, answer: Forecast) -> None:
     block.class_edges = tuple(map(float, answer.class_edges))
     for name in ("value", *EXTRAS):
         if (given := getattr(answer, name)) is not None:

@@ -19,7 +19,7 @@ from ...feeds.bars import Bars
 from ...feeds.schedule import Schedule
 from ..base import Signal
 from .fingerprint import built_in_name, digest, fingerprint, opts_in
-from .refits import Block, attempt_refits
+from .refits import RefitBlock, attempt_refits
 from .walk_forward import WalkForward, block_spans
 
 CACHE_BYTES = 2 * 2**30
@@ -37,23 +37,23 @@ class Store:
         self._complained = False
 
     def blocks(
-        self, asked: Sequence[tuple[Walk, list[range]]], workers: Workers
-    ) -> Generator[Block | Exception]:
+        self, asked: Sequence[tuple[RefitJob, list[range]]], workers: Workers
+    ) -> Generator[RefitBlock | Exception]:
         """The block for each walk and spans, read or computed. One that fails is replaced by its error."""
-        wanted = [(walk, spans, self._files(walk, spans)) for walk, spans in asked]
+        wanted = [(job, spans, self._files(job, spans)) for job, spans in asked]
         found = [self._read(*files) for _, _, files in wanted]
         tasks = [
-            (walk.signal, walk.bars, walk.schedule, spans)
-            for (walk, spans, _), block in zip(wanted, found)
+            (job.signal, job.bars, job.schedule, spans)
+            for (job, spans, _), block in zip(wanted, found)
             if block is None
         ]
-        if self.resume and any(walk.fingerprint for walk, _ in asked):
+        if self.resume and any(job.fingerprint for job, _ in asked):
             note(f"Resuming: {len(wanted) - len(tasks):,} of {len(wanted):,} blocks of refits were on disk.")
         try:
             with closing(workers.map(attempt_refits, tasks)) as computed:
                 for (_, _, files), stored in zip(wanted, found):
                     block = next(computed) if stored is None else stored
-                    if stored is None and isinstance(block, Block):
+                    if stored is None and isinstance(block, RefitBlock):
                         self._write(block, *files)
                     yield block
                 next(computed, None)  # lets the workers wind down
@@ -70,15 +70,15 @@ class Store:
                 if folder in self.journals or time.time() - folder.stat().st_mtime > JOURNAL_DAYS * 86_400:
                     shutil.rmtree(folder)
 
-    def _files(self, walk: Walk, spans: list[range]) -> tuple[Path | None, Path | None]:
+    def _files(self, job: RefitJob, spans: list[range]) -> tuple[Path | None, Path | None]:
         """Where a block belongs in the journal and in the cache."""
-        if walk.fingerprint is None:
+        if job.fingerprint is None:
             return None, None
-        self.journals.add(walk.journal)
-        cached = cache_folder("refits") / walk.key(spans) if self.cache and walk.cacheable else None
-        return walk.journal / f"{walk.journal.name}-{spans[0].start}-{spans[-1].stop}", cached
+        self.journals.add(job.journal)
+        cached = cache_folder("refits") / job.key(spans) if self.cache and job.cacheable else None
+        return job.journal / f"{job.journal.name}-{spans[0].start}-{spans[-1].stop}", cached
 
-    def _read(self, journal: Path | None, cached: Path | None) -> Block | None:
+    def _read(self, journal: Path | None, cached: Path | None) -> RefitBlock | None:
         for file in filter(None, (cached, journal if self.resume else None)):
             with suppress(OSError):
                 content = file.read_bytes()
@@ -88,7 +88,7 @@ class Store:
                     return pickle.loads(content[32:])
         return None
 
-    def _write(self, block: Block, journal: Path | None, cached: Path | None) -> None:
+    def _write(self, block: RefitBlock, journal: Path | None, cached: Path | None) -> None:
         for file in filter(None, (journal, cached)):
             content = pickle.dumps(block)
             try:
@@ -119,7 +119,7 @@ class Store:
                     file.unlink()
 
 
-class Walk:
+class RefitJob:
     """A model's walk through its schedule. Without `kept`, none of it touches the disk."""
 
     def __init__(
@@ -155,10 +155,10 @@ def stored_walk(
     signal: Signal, bars: Bars, schedule: Schedule, store: Store, workers: Workers
 ) -> Iterator[WalkForward]:
     """A single run's `WalkForward`, with its blocks going through the store."""
-    walk = Walk(signal, bars, schedule, kept=not is_quick(signal))
+    job = RefitJob(signal, bars, schedule, kept=not is_quick(signal))
     with (
         workers,
-        closing(store.blocks([(walk, spans) for spans in walk.groups], workers)) as blocks,
+        closing(store.blocks([(job, spans) for spans in job.groups], workers)) as blocks,
         WalkForward(signal, bars, schedule, blocks) as walking,
     ):
         yield walking

@@ -13,8 +13,8 @@ from ...core.workers import Workers
 from ...feeds.bars import Bars
 from ...feeds.schedule import Schedule, seasoned, tradable
 from ..base import Signal
-from .forecast_table import Forecasts
-from .refits import Block, attempt_refits
+from .forecast_table import ForecastTable
+from .refits import RefitBlock, attempt_refits
 
 REFITS_PER_BLOCK = 16
 BARS_PER_BLOCK = 256
@@ -28,14 +28,14 @@ class WalkForward:
     """
 
     def __init__(
-        self, signal: Signal, bars: Bars, schedule: Schedule, blocks: Iterable[Block | Exception]
+        self, signal: Signal, bars: Bars, schedule: Schedule, blocks: Iterable[RefitBlock | Exception]
     ) -> None:
         self.signal, self.bars, self.schedule = signal, bars, schedule
         rows = slice(schedule.first, schedule.last + 1)
         self._seasoned = seasoned(bars, schedule.min_history)[rows]
         self._allowed = self._seasoned & tradable(bars)[rows]
         self._listed = bars.listed[rows]
-        self._forecasts = Forecasts(
+        self._forecasts = ForecastTable(
             np.full(self._allowed.shape, np.nan), kind=signal.kind, horizon=signal.horizon
         )
         self._counts: dict[str, list[int]] = {"fitted": [], "failed": [], "unconverged": []}
@@ -50,12 +50,12 @@ class WalkForward:
     def __exit__(self, *exception: object) -> None:
         self._filling.close()
 
-    def through(self, row: int) -> Forecasts:
+    def through(self, row: int) -> ForecastTable:
         while row >= self._ready:
             next(self._filling)
         return self._forecasts
 
-    def finish(self) -> Forecasts:
+    def finish(self) -> ForecastTable:
         for _ in self._filling:
             pass
         if self.signal.learns():
@@ -70,7 +70,7 @@ class WalkForward:
                 )
         return self._forecasts
 
-    def _fill(self, blocks: Iterable[Block | Exception]) -> Generator[None]:
+    def _fill(self, blocks: Iterable[RefitBlock | Exception]) -> Generator[None]:
         with progress(f"Forecasting with {self.signal.label()}", len(self._allowed)) as advance:
             for block in blocks:
                 if isinstance(block, Exception):
@@ -79,7 +79,7 @@ class WalkForward:
                 advance(len(block.columns["value"]))
                 yield
 
-    def _accept(self, block: Block) -> None:
+    def _accept(self, block: RefitBlock) -> None:
         """Keeps the answers for the symbols that can be forecast."""
         first = self.schedule.first
         if self.signal.learns():
@@ -134,13 +134,13 @@ class WalkForward:
 
 
 def assemble(
-    signal: Signal, bars: Bars, schedule: Schedule, blocks: Iterable[Block | Exception]
-) -> Forecasts:
+    signal: Signal, bars: Bars, schedule: Schedule, blocks: Iterable[RefitBlock | Exception]
+) -> ForecastTable:
     with WalkForward(signal, bars, schedule, blocks) as walk:
         return walk.finish()
 
 
-def forecast(signal: Signal, bars: Bars, schedule: Schedule, jobs: int | None = 1) -> Forecasts:
+def forecast(signal: Signal, bars: Bars, schedule: Schedule, jobs: int | None = 1) -> ForecastTable:
     """Every forecast of a schedule, with nothing kept on disk."""
     tasks = [(signal, bars, schedule, spans) for spans in block_spans(signal, bars, schedule)]
     with closing(Workers(jobs).map(attempt_refits, tasks)) as blocks:

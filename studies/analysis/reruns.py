@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from ...analyzers.returns.performance import headline
-from ...backtests.prepare import Setup
+from ...backtests.prepare import PreparedRun
 from ...core.console import progress
 from ...core.workers import Workers
-from ...signals.walk.forecast_table import Forecasts
+from ...signals.walk.forecast_table import ForecastTable
 from ...strategies.ledger import Ledger
 from ...strategies.market import COSTS
 from ..grid.plan import FAILURES, Trading
-from ..sweep.variant_trader import Desk
+from ..sweep.variant_trader import VariantTrader
 from .comparison import Comparison, Records
 
 COST_MULTIPLES = (0, 0.5, 1, 2, 5, 10)
@@ -28,12 +28,12 @@ FEWEST_RERUNS = 30
 def by_cost(comparison: Comparison) -> Records:
     """The best variant at multiples of its costs."""
     model, trading = comparison.sweep.parts(comparison.best)
-    desk = Desk(model, comparison.sweep.forecasts(comparison.best))
+    trader = VariantTrader(model, comparison.sweep.forecasts(comparison.best))
     costs, records = trading.applied(model).settings.pick(*COSTS), []
     for multiple in COST_MULTIPLES if any(costs.values()) else ():
         scaled = {name: multiple * cost for name, cost in costs.items()}
         with suppress(*FAILURES):  # costs past the settings' limits
-            ledger = desk.trade(replace(trading, values=trading.values | scaled))
+            ledger = trader.trade(replace(trading, values=trading.values | scaled))
             bps = scaled["commission_bps"] + scaled["slippage_bps"]
             records.append({"multiple": multiple, "bps": bps} | _account_headline(ledger, model))
     return records
@@ -63,18 +63,21 @@ def without_each_symbol(comparison: Comparison, recorded: Ledger) -> Records:
     return sorted(records, key=lambda record: record["total_return"] or 0)
 
 
-def _without(model: Setup, forecasts: Forecasts, trading: Trading, columns: tuple[int, ...]) -> Records:
-    desk, records = Desk(model, forecasts), []
-    desk.trade(trading)  # makes the sorts that the others share
+def _without(
+    model: PreparedRun, forecasts: ForecastTable, trading: Trading, columns: tuple[int, ...]
+) -> Records:
+    trader, records = VariantTrader(model, forecasts), []
+    trader.trade(trading)  # makes the sorts that the others share
     for column in columns:
         with suppress(*FAILURES):  # a user's rule may insist on that symbol
             records.append(
-                {"symbol": model.bars.symbols[column]} | _account_headline(desk.trade(trading, column), model)
+                {"symbol": model.bars.symbols[column]}
+                | _account_headline(trader.trade(trading, column), model)
             )
     return records
 
 
-def _account_headline(ledger: Ledger, model: Setup) -> dict[str, Any]:
+def _account_headline(ledger: Ledger, model: PreparedRun) -> dict[str, Any]:
     return headline(
         ledger.equity, ledger.market.dates, model.settings.bars_per_year or 0, ledger.terms.risk_free
     )

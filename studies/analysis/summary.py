@@ -9,7 +9,6 @@ from ...analyzers.returns.performance import defined, headline
 from ...backtests.config import FORMAT, typed
 from ...backtests.result import Result
 from ...core.formats import counted
-from ...reports.study_text import verdict
 from ..grid.table import varied_columns
 from . import breakdowns, reruns
 from .comparison import Comparison
@@ -24,7 +23,7 @@ def summarize(
     comparison: Comparison, settings: pd.DataFrame, results: pd.DataFrame, best_run: Result
 ) -> dict[str, Any]:
     sweep, plan, deflated = comparison.sweep, comparison.sweep.plan, comparison.deflated_sharpe
-    leak, conclusion = best_run.assessment.leak, best_run.assessment.conclusion
+    leak, verdict = best_run.analysis.leak, best_run.analysis.verdict
     varied = varied_columns(plan, settings)
     source = settings.get("signal", settings.get("forecasts"))
     members, (benchmark, curve) = comparison.confidence_set, comparison.benchmark
@@ -36,8 +35,8 @@ def summarize(
         "pbo": comparison.overfitting and comparison.overfitting.probability,
         "spa_p_value": comparison.spa_p_value,
         "skill": claims_skill(comparison) and leak is None,
-        "implausible": leak and conclusion.sentences[0],
-        "cautions": conclusion.sentences[2:],
+        "implausible": leak and verdict.sentences[0],
+        "cautions": verdict.sentences[2:],
         "failed": len(sweep.errors),
         "distinct": len(comparison.distinct),
         "trials": len(comparison.trials),
@@ -49,7 +48,7 @@ def summarize(
         "bars_per_year": comparison.bars_per_year,
         **plan.shared.settings.pick("start", "end"),
         "varied": varied,
-        "best": _rows(results.loc[[comparison.best]])[0] | {"verified_difference": best_run.outcome.verified},
+        "best": _rows(results.loc[[comparison.best]])[0] | {"verified_difference": best_run.record.verified},
         "benchmark": {"name": benchmark} | _headline(comparison, curve),
         "leaders": _rows(
             results.loc[comparison.distinct_ranking[:LEADERS]].drop(columns=["error", "command"])
@@ -61,7 +60,7 @@ def summarize(
         "by_year": breakdowns.by_year(comparison),
         "by_regime": breakdowns.by_regime(comparison),
         "by_cost": reruns.by_cost(comparison),
-        "without_symbol": reruns.without_each_symbol(comparison, best_run.outcome.ledger),
+        "without_symbol": reruns.without_each_symbol(comparison, best_run.record.ledger),
         "over_seeds": breakdowns.over_seeds(comparison, settings),
         "failures": _failures(results["error"]),
         "undefined": comparison.reasons,
@@ -74,7 +73,7 @@ def summarize(
             typed(value) if name == "signal" else f"{name.rpartition('.')[2]} {typed(value)}"
             for name, value in shown.items()
         )
-    found = verdict(summary)
+    found = banner(summary)
     return summary | {"headline": found.headline, "verdict": list(found.sentences)}
 
 
@@ -120,16 +119,16 @@ def _failures(errors: pd.Series) -> list[dict[str, Any]]:
 
 
 def _notes(comparison: Comparison, best_run: Result) -> list[str]:
-    plan, outcome = comparison.sweep.plan, best_run.outcome
-    notes = [*plan.notes, *outcome.notes, *plan.shared.notes]
+    plan, record = comparison.sweep.plan, best_run.record
+    notes = [*plan.notes, *record.notes, *plan.shared.notes]
     if twins := len(comparison.traded) - len(comparison.distinct):
         notes.append(f"{twins:,} of the variants repeat another's returns exactly, and count once.")
-    if outcome.scored_only:
+    if record.scored_only:
         notes.append(
             "The best variant's signal reads the next open, so it trades only with --fill same-open."
         )
     if not np.isclose(
-        outcome.ledger.equity[-1], comparison.sweep.figure("final_equity")[comparison.best], 1e-9
+        record.ledger.equity[-1], comparison.sweep.figure("final_equity")[comparison.best], 1e-9
     ):
         notes.append("The best variant ended differently when it was run again: its rule does not repeat.")
     return list(dict.fromkeys(notes))

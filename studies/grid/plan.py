@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...backtests.plugins import RULE_SETTINGS
-from ...backtests.prepare import Setup, prepare
+from ...backtests.prepare import PreparedRun, prepare
 from ...backtests.settings import READER_SETTINGS
 from ...core.errors import PluginError, UserError
 from ...feeds.dataset import Dataset
@@ -26,7 +26,7 @@ class Trading:
     rule: Rule
     values: dict[str, Any]
 
-    def applied(self, model: Setup) -> Setup:
+    def applied(self, model: PreparedRun) -> PreparedRun:
         """What `prepare` would give for this variant, in a few microseconds."""
         return replace(model, settings=model.settings.changed(**self.values), rule=self.rule)
 
@@ -36,7 +36,7 @@ class Plan:
     """`models` and `tradings` follow the grid's lists. One that cannot work is replaced by its error."""
 
     grid: Grid
-    models: list[Setup | Exception]
+    models: list[PreparedRun | Exception]
     tradings: list[Trading | Exception]
     notes: list[str]
 
@@ -44,15 +44,15 @@ class Plan:
         return len(self.grid.variants)
 
     @cached_property
-    def shared(self) -> Setup:
+    def shared(self) -> PreparedRun:
         """Any model, for what they all have in common: the data and the dates."""
-        return next(model for model in self.models if isinstance(model, Setup))
+        return next(model for model in self.models if isinstance(model, PreparedRun))
 
-    def setup(self, variant: int) -> Setup:
+    def prepared(self, variant: int) -> PreparedRun:
         model, trading = self.parts(variant)
         return trading.applied(replace(model, notes=list(model.notes)))
 
-    def parts(self, variant: int) -> tuple[Setup, Trading]:
+    def parts(self, variant: int) -> tuple[PreparedRun, Trading]:
         numbers = self.grid.variants[variant]
         model, trading = self.models[numbers[0]], self.tradings[numbers[1]]
         if isinstance(model, Exception):
@@ -74,7 +74,7 @@ def make_plan(grid: Grid) -> Plan:
     grid = replace(grid, base=base)
     dataset = load_data(base.data, **base.pick(*READER_SETTINGS))
     models = _prepare_all(grid, dataset, base.start)
-    ready = [model for model in models if isinstance(model, Setup)]
+    ready = [model for model in models if isinstance(model, PreparedRun)]
     if not ready:
         raise next(model for model in models if isinstance(model, Exception))
     latest = max(ready, key=lambda model: model.schedule.first)
@@ -84,31 +84,31 @@ def make_plan(grid: Grid) -> Plan:
     return Plan(grid, models, [_trading(choice) for choice in grid.tradings], notes)
 
 
-def _prepare_all(grid: Grid, dataset: Dataset, start: str | None) -> list[Setup | Exception]:
+def _prepare_all(grid: Grid, dataset: Dataset, start: str | None) -> list[PreparedRun | Exception]:
     """Models that differ only in their seed are prepared once."""
-    models: list[Setup | Exception] = []
-    unseeded: dict[tuple[Any, ...], Setup | Exception] = {}
+    models: list[PreparedRun | Exception] = []
+    unseeded: dict[tuple[Any, ...], PreparedRun | Exception] = {}
     for choice in grid.models:
         seed = choice.values.get("seed", grid.base.seed)
         key = identity(choice.values | {"seed": None}), identity(choice.parameters)
         if key not in unseeded:
             unseeded[key] = _prepare(grid, choice, dataset, start)
         model = unseeded[key]
-        if isinstance(model, Setup):
+        if isinstance(model, PreparedRun):
             model = replace(model, settings=model.settings.changed(seed=seed), bars=model.bars.seeded(seed))
         models.append(model)
     return models
 
 
-def _prepare(grid: Grid, choice: Choice, dataset: Dataset, start: str | None) -> Setup | Exception:
+def _prepare(grid: Grid, choice: Choice, dataset: Dataset, start: str | None) -> PreparedRun | Exception:
     parameters = {f"signal.{name}": value for name, value in choice.parameters.items()}
     settings = grid.base.changed(**choice.values | {"signal": choice.source}, set=parameters, start=start)
     try:
-        setup = prepare(settings, dataset)
+        prepared = prepare(settings, dataset)
     except FAILURES as error:
         return error
-    setup.settings = setup.settings.changed(signal=choice.values.get("signal"))
-    return setup
+    prepared.settings = prepared.settings.changed(signal=choice.values.get("signal"))
+    return prepared
 
 
 def _trading(choice: Choice) -> Trading | Exception:

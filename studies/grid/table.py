@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...backtests.config import command_line, plain_settings, plain_value, typed
 from ...backtests.plugins import plugin_name
-from ...backtests.prepare import Setup
+from ...backtests.prepare import PreparedRun
 from ...backtests.settings import FIELDS, Settings, flag, pairs
 from .plan import Plan, Trading
 from .ranges import options
@@ -20,7 +20,7 @@ PLUGINS = ("signal", "forecasts", "rule")
 def settings_table(plan: Plan) -> pd.DataFrame:
     """A row for each variant, with its settings as resolved. A setting that does not apply is missing."""
     grid, defaults = plan.grid, vars(plan.shared.settings) | {"k": None, "rank": None, "hold_band": None}
-    models = [vars(model.settings) if isinstance(model, Setup) else {} for model in plan.models]
+    models = [vars(model.settings) if isinstance(model, PreparedRun) else {} for model in plan.models]
     tradings = [defaults | each.values if isinstance(each, Trading) else {} for each in plan.tradings]
     sides = [_side(grid.models, models, MODEL_SETTINGS), _side(grid.tradings, tradings, TRADING_SETTINGS)]
     rows = [side.iloc[numbers].reset_index(drop=True) for side, numbers in zip(sides, grid.variants.T)]
@@ -84,7 +84,7 @@ def commands(plan: Plan) -> list[str | None]:
     """The single run that repeats each variant. Each half is worded once."""
     heads, tails = [], []
     for model in plan.models:
-        plain = plain_settings(model.settings, model.signal) if isinstance(model, Setup) else None
+        plain = plain_settings(model.settings, model.signal) if isinstance(model, PreparedRun) else None
         heads.append(plain and command_line({k: v for k, v in plain.items() if k not in TRADING_SETTINGS}))
     blank = plan.shared.settings.changed(**dict.fromkeys(("signal", "forecasts", "data", "benchmark")))
     for trading in plan.tradings:

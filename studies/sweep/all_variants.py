@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ...backtests.prepare import Setup
+from ...backtests.prepare import PreparedRun
 from ...core.console import progress
 from ...core.workers import Workers
-from ...signals.walk.forecast_table import Forecasts
-from ...signals.walk.refits import Block
-from ...signals.walk.store import Store, Walk
+from ...signals.walk.forecast_table import ForecastTable
+from ...signals.walk.refits import RefitBlock
+from ...signals.walk.store import RefitJob, Store
 from ...signals.walk.walk_forward import assemble
 from ...strategies.ledger import Ledger
 from ..grid.plan import FAILURES, Plan, Trading
-from .disk_backed import Shelf, zeros
-from .variant_trader import FIGURES, Desk, trade_batch
+from .disk_backed import SpooledObjects, zeros
+from .variant_trader import FIGURES, VariantTrader, trade_batch
 
 # Work goes out in waves, so that memory does not grow with the size of the study.
 WAVE_CELLS = 8_000_000
@@ -35,7 +35,7 @@ class Sweep:
         self.figures = np.full((len(plan), len(FIGURES)), np.nan)
         self.returns, self.active = (zeros(len(plan), len(self.dates) - 1) for _ in range(2))
         self.errors: dict[int, Exception] = {}
-        self._forecasts = Shelf()
+        self._forecasts = SpooledObjects()
         self._failed = {
             number: model for number, model in enumerate(plan.models) if isinstance(model, Exception)
         }
@@ -51,13 +51,13 @@ class Sweep:
     def figure(self, name: str) -> np.ndarray:
         return self.figures[:, FIGURES.index(name)]
 
-    def forecasts(self, variant: int) -> Forecasts:
+    def forecasts(self, variant: int) -> ForecastTable:
         model = int(self.plan.grid.variants[variant, 0])
         if model in self._failed:
             raise self._failed[model]
         return self._forecasts[model]
 
-    def parts(self, variant: int) -> tuple[Setup, Trading]:
+    def parts(self, variant: int) -> tuple[PreparedRun, Trading]:
         if variant in self.errors:
             raise self.errors[variant]
         return self.plan.parts(variant)
@@ -65,32 +65,34 @@ class Sweep:
     def ledger(self, variant: int) -> Ledger:
         """A variant's whole account, traded again."""
         model, trading = self.parts(variant)
-        return Desk(model, self.forecasts(variant)).trade(trading)
+        return VariantTrader(model, self.forecasts(variant)).trade(trading)
 
     def _forecast_all(self, store: Store, workers: Workers) -> None:
         """Takes quick and slow models in a mixed order, so that the time so far predicts the time to go."""
         plan, wanted = self.plan, []
         for number in np.random.default_rng(0).permutation(len(plan.models)).tolist():
             model = plan.models[number]
-            if isinstance(model, Setup) and model.signal is not None:
-                wanted.append((number, Walk(model.signal, model.bars, model.schedule, plan.shared.data_hash)))
-            elif isinstance(model, Setup):
+            if isinstance(model, PreparedRun) and model.signal is not None:
+                wanted.append(
+                    (number, RefitJob(model.signal, model.bars, model.schedule, plan.shared.data_hash))
+                )
+            elif isinstance(model, PreparedRun):
                 self._forecasts[number] = model.given
         with progress("Forecasting", len(wanted) * len(self.dates)) as advance:
             for wave in _waves(wanted, lambda item: self._cells + 1000 * len(item[1].groups)):
-                asked = [(walk, spans) for _, walk in wave for spans in walk.groups]
+                asked = [(job, spans) for _, job in wave for spans in job.groups]
                 asked.sort(key=lambda item: item[1][0].start)
-                done: dict[Walk, list[Any]] = {walk: [] for _, walk in wave}
+                done: dict[RefitJob, list[Any]] = {job: [] for _, job in wave}
                 with closing(store.blocks(asked, workers)) as blocks:
-                    for block, (walk, spans) in zip(blocks, asked):
-                        done[walk].append(block)
+                    for block, (job, spans) in zip(blocks, asked):
+                        done[job].append(block)
                         advance(spans[-1].stop - spans[0].start)
-                for number, walk in wave:
-                    self._assemble(number, walk, done.pop(walk))
+                for number, job in wave:
+                    self._assemble(number, job, done.pop(job))
 
-    def _assemble(self, number: int, walk: Walk, blocks: list[Block | Exception]) -> None:
+    def _assemble(self, number: int, job: RefitJob, blocks: list[RefitBlock | Exception]) -> None:
         try:
-            forecasts = assemble(walk.signal, walk.bars, walk.schedule, blocks)
+            forecasts = assemble(job.signal, job.bars, job.schedule, blocks)
         except FAILURES as error:
             self._failed[number] = error
         else:
@@ -121,7 +123,7 @@ class Sweep:
             if not left:
                 continue
             full = self._forecasts[number]
-            forecasts = Forecasts(
+            forecasts = ForecastTable(
                 full.value, volatility=full.volatility, kind=full.kind, horizon=full.horizon
             )
             model = self.parts(left[0])[0]

@@ -27,7 +27,7 @@ def zeros(*shape: int) -> np.ndarray:
         return np.memmap(file, float, "w+", shape=shape)
 
 
-class Shelf:
+class SpooledObjects:
     """Objects by number. Each lookup gives a new copy."""
 
     def __init__(self) -> None:

@@ -12,9 +12,9 @@ from ...analyzers.returns.luck import luck_p_values
 from ...analyzers.returns.performance import activity, performance
 from ...analyzers.returns.scenarios import active_of, equal_weight_account
 from ...analyzers.significance import Undefined
-from ...backtests.prepare import Setup
+from ...backtests.prepare import PreparedRun
 from ...signals.inputs.targets import realized_returns
-from ...signals.walk.forecast_table import Forecasts
+from ...signals.walk.forecast_table import ForecastTable
 from ...strategies.ledger import Ledger, run_ledger
 from ...strategies.market import Market
 from ...strategies.rules import Ranking
@@ -27,10 +27,10 @@ FIGURES = (
 )  # fmt: skip
 
 
-class Desk:
+class VariantTrader:
     """Trades a model's forecasts. Its variants share the sorting and the prices."""
 
-    def __init__(self, model: Setup, forecasts: Forecasts) -> None:
+    def __init__(self, model: PreparedRun, forecasts: ForecastTable) -> None:
         # Joblib's read-only memory maps would make Numba compile everything again.
         self.model, self.forecasts = model, replace(forecasts, value=np.array(forecasts.value))
         self._ranking = Ranking(self.forecasts.value)
@@ -38,13 +38,13 @@ class Desk:
 
     def trade(self, trading: Trading, hidden: int | None = None) -> Ledger:
         """`hidden` is the column of a symbol whose forecasts the rule does not get."""
-        setup = trading.applied(self.model)
-        if setup.settings.fill not in self._markets:
-            self._markets[setup.settings.fill] = setup.market()
-        market = self._markets[setup.settings.fill]
+        prepared = trading.applied(self.model)
+        if prepared.settings.fill not in self._markets:
+            self._markets[prepared.settings.fill] = prepared.market()
+        market = self._markets[prepared.settings.fill]
         ranking = self._ranking if hidden is None else self._ranking.without(hidden)
         forecasts = replace(self.forecasts, value=ranking.values)
-        return setup.trader().trade(forecasts, market, setup.terms(), ranking)
+        return prepared.trader().trade(forecasts, market, prepared.terms(), ranking)
 
 
 @dataclass
@@ -58,9 +58,9 @@ class Batch:
 
 
 def trade_batch(
-    model: Setup, forecasts: Forecasts, tradings: Sequence[Trading], index: np.ndarray | None
+    model: PreparedRun, forecasts: ForecastTable, tradings: Sequence[Trading], index: np.ndarray | None
 ) -> Batch:
-    desk, bars = Desk(model, forecasts), len(forecasts.value)
+    trader, bars = VariantTrader(model, forecasts), len(forecasts.value)
     count, per_year = len(tradings), float(model.settings.bars_per_year or 0)
     returns, active = np.zeros((2, count, bars - 1))
     batch = Batch(np.full((count, len(FIGURES)), np.nan), returns, active, {})
@@ -73,7 +73,7 @@ def trade_batch(
 
     for place, trading in enumerate(tradings):
         try:
-            ledger = desk.trade(trading)
+            ledger = trader.trade(trading)
         except FAILURES as error:
             batch.errors[place] = error
             continue

@@ -31,7 +31,7 @@ def test_every_signal_runs_under_every_rule(name, symbols):
     forecasts = None
     for rule in RULES[symbols]:
         result = run(prepare(Settings.of(settings | {"rule": rule})), forecasts)
-        forecasts = result.outcome.forecasts
+        forecasts = result.record.forecasts
         assert result.summary["trades"] > 0 or rule == "long-flat"
         assert result.summary["fits"]["failed"] == 0
     assert np.mean(~np.isnan(forecasts.value)) > 0.6
@@ -79,7 +79,7 @@ def test_a_feature_reaches_the_signal_from_its_own_date_on():
 
     bars = simulate(2, 30)
     features = pd.DataFrame({"date": bars.dates[:21], "vix": [1.0] * 20 + [2.0]})
-    made = nextbar.backtest(Echo, bars, train=10, features=features).outcome.forecasts.value
+    made = nextbar.backtest(Echo, bars, train=10, features=features).record.forecasts.value
     assert made[:, 1].tolist() == [1] * 10 + [2] * 10
 
 

@@ -56,19 +56,21 @@ def random_run(seed):
 @pytest.mark.parametrize("seed", range(72))
 def test_backtraders_broker_and_the_loop_without_cerebro_agree_with_a_run(seed):
     bars, fields, settings = random_run(seed)
-    setup = prepare(Settings.of(settings | {"data": Bars(bars.dates, bars.symbols, fields), "verify": True}))
-    outcome = run(setup).outcome
-    assert outcome.metrics["strategy"]["trades"] > 0
-    assert outcome.verified < 1e-9
-    direct = setup.trader().trade(outcome.forecasts, setup.market(), setup.terms())
-    assert np.array_equal(direct.equity, outcome.ledger.equity)
+    prepared = prepare(
+        Settings.of(settings | {"data": Bars(bars.dates, bars.symbols, fields), "verify": True})
+    )
+    record = run(prepared).record
+    assert record.metrics["strategy"]["trades"] > 0
+    assert record.verified < 1e-9
+    direct = prepared.trader().trade(record.forecasts, prepared.market(), prepared.terms())
+    assert np.array_equal(direct.equity, record.ledger.equity)
     if settings["rule"] in ("long-flat", "A", "B") and settings["target_vol"] is None:
-        assert outcome.ledger["cash"].min() > -1e-4
+        assert record.ledger["cash"].min() > -1e-4
 
 
 @pytest.mark.parametrize("column", ["equity", "interest"])
 def test_verification_notices_a_wrong_account(column):
-    ledger = nextbar.backtest("ar", simulate(3, 60), train=30).outcome.ledger
+    ledger = nextbar.backtest("ar", simulate(3, 60), train=30).record.ledger
     ledger[column][20] += 0.01
     with pytest.raises(VerificationError, match=ledger.market.bars.date_text(20)):
         verify(ledger)
@@ -79,7 +81,7 @@ def test_verification_in_parts_agrees_and_still_notices_a_wrong_account(seed, mo
     monkeypatch.setattr(verifying, "ORDERS_PER_PART", 1)
     bars = simulate(40, 70, seed, late=0.2, gaps=0.03)
     settings = {"rule": "long-short", "commission_bps": 100 * (seed % 3), "fill": ["close", None][seed % 2]}
-    ledger = nextbar.backtest("random", bars, train=10, **settings).outcome.ledger
+    ledger = nextbar.backtest("random", bars, train=10, **settings).record.ledger
     assert len(verifying._parts(ledger, len(ledger.market))) >= 4
     assert verify(ledger) < 1e-12
     ledger.fills["shares"][ledger.fills["shares"].argmax()] *= 1.001

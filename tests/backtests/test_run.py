@@ -34,7 +34,7 @@ def test_a_holiday_in_one_market_causes_no_order():
     prices = table(UK=[10] * 6, US=[20, 20, 20, nan, 22, 22])
     result = nextbar.backtest(data=prices, forecasts=table(UK=[1] * 5, US=[1, 1, 1, nan, 1]), **FREE)
     assert result.trades["date"].unique().strftime("%m-%d").tolist() == ["07-01", "07-05"]
-    assert result.outcome.realized[2, 1] == approx(np.log(1.1))
+    assert result.record.realized[2, 1] == approx(np.log(1.1))
     assert np.isnan(result.positions.set_index(["date", "symbol"]).loc[("2024-07-04", "US"), "target_weight"])
 
 

@@ -35,7 +35,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def scale_of(signal, **settings):
-    made = nextbar.backtest(signal, BARS, train=10, refit=1, jobs=2, **settings).outcome.forecasts.value
+    made = nextbar.backtest(signal, BARS, train=10, refit=1, jobs=2, **settings).record.forecasts.value
     return np.unique(np.round(made / BARS.returns[10:], 9)).item()
 
 

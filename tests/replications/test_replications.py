@@ -19,7 +19,7 @@ from nextbar.replications.chen import experiment as chen
 from nextbar.replications.chen import page as chen_page
 from nextbar.replications.chen.seeds import train_seeds
 from nextbar.replications.claims import Check, Claim, lead, skilled, verdict
-from nextbar.replications.experiments import Lab, where
+from nextbar.replications.experiments import Request, where
 from nextbar.replications.golovachev import experiment as golovachev
 from nextbar.replications.golovachev.claims import _mean_reversion
 from nextbar.replications.hansson import experiment as hansson
@@ -86,7 +86,7 @@ def experiment(tmp_path_factory, index_bars):
     frames["OMX"] = frames["OMX"][["close"]].drop(index=index_bars.dates[1101::20])
     frames["^GSPC"] = frames.pop("GSPC")
     with small(tmp_path_factory):
-        return hansson.run(Lab(frames, quick=True, full=True, jobs=1))
+        return hansson.run(Request(frames, quick=True, full=True, jobs=1))
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +99,7 @@ def networks(tmp_path_factory):
     pytest.importorskip("torch")
     bars = invented(["GSPC", "SPY", "X"], "2013-01-02", "2014-12-31")
     with small(tmp_path_factory):
-        return chen.run(Lab(as_folder(bars, tmp_path_factory.mktemp("funds")), quick=True, jobs=1))
+        return chen.run(Request(as_folder(bars, tmp_path_factory.mktemp("funds")), quick=True, jobs=1))
 
 
 @pytest.fixture(scope="module")
@@ -135,9 +135,9 @@ def test_golovachev_verdicts_follow_the_figures(stocks):
 )
 def test_a_claim_holds_only_where_its_effect_is_planted(carried, words):
     # Rule B profits from reversal only if the forecasts follow the last return, as momentum's do.
-    lab = Lab(invented(list("ABCDEFG"), "2007-06-01", "2010-04-30", autocorrelation=carried), jobs=1)
-    prices, grid = lab.load(""), {"rule": ["A", "B"], "k": range(1, 6), "start": golovachev.START}
-    part = {t: lab.study(prices, t, signal="momentum", set={"days": 1}, **grid) for t in golovachev.TERMS}
+    request = Request(invented(list("ABCDEFG"), "2007-06-01", "2010-04-30", autocorrelation=carried), jobs=1)
+    prices, grid = request.load(""), {"rule": ["A", "B"], "k": range(1, 6), "start": golovachev.START}
+    part = {t: request.study(prices, t, signal="momentum", set={"days": 1}, **grid) for t in golovachev.TERMS}
     for trial in part.values():
         trial.table = pd.concat([trial.table.assign(signal=signal) for signal in golovachev.NETWORKS])
     assert _mean_reversion(golovachev.Experiment(prices, "", pd.Series(), {"paper": part})).words() == words
@@ -190,12 +190,16 @@ def test_hansson_names_the_verdicts_that_rest_on_garchs_optimum(experiment, indi
 
 def test_chen_has_the_papers_rows():
     pytest.importorskip("torch")
-    lab = Lab()
-    setup = chen._setup(lab, lab.load("sp500"), chen.Network("SP500", "tomorrow", "dbn", "linear"))
-    first = setup.schedule.first
-    ((inputs, _),) = setup.signal.prepare(setup.bars.window(setup.schedule.window_start(first), first))
-    assert (len(inputs), setup.schedule.last - first) == (3016, 753)
-    assert setup.signal.architecture().epochs == 1200
+    request = Request()
+    prepared = chen._prepared(
+        request, request.load("sp500"), chen.Network("SP500", "tomorrow", "dbn", "linear")
+    )
+    first = prepared.schedule.first
+    ((inputs, _),) = prepared.signal.prepare(
+        prepared.bars.window(prepared.schedule.window_start(first), first)
+    )
+    assert (len(inputs), prepared.schedule.last - first) == (3016, 753)
+    assert prepared.signal.architecture().epochs == 1200
 
 
 def test_stacked_seeds_forecast_as_ordinary_runs_do():

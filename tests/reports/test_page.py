@@ -7,7 +7,7 @@ import pytest
 
 from nextbar.core import formats
 from nextbar.reports import charts
-from nextbar.reports.page import Bullets, Chart, Code, Section, Table, Text, Tile, Verdict, render_page
+from nextbar.reports.page import Banner, Bullets, Chart, Code, Section, Table, Text, Tile, render_page
 
 MARKUP = "</script><b>x</b><!--plotly--> &amp; {{ 7*7 }}"
 
@@ -32,7 +32,7 @@ def test_every_block_shows_markup_as_text(open_page):
     blocks += [Chart(MARKUP, figure, MARKUP, half=True) for figure in every_chart(MARKUP)]
     sections = [Section(MARKUP, blocks), Section("Empty", [])]
     tiles = [Tile(MARKUP, MARKUP, MARKUP)]
-    page = open_page(render_page(MARKUP, Verdict(MARKUP, [MARKUP]), sections, subtitle=MARKUP, tiles=tiles))
+    page = open_page(render_page(MARKUP, Banner(MARKUP, [MARKUP]), sections, subtitle=MARKUP, tiles=tiles))
     assert page.locator("b").count() == 0
     assert page.locator("section").count() == 1
     for selector in ("h1", ".verdict p", "li", "pre", "td", ".legendtext", ".ytitle", ".xtitle"):
@@ -41,7 +41,7 @@ def test_every_block_shows_markup_as_text(open_page):
 
 
 def test_a_page_without_charts_leaves_plotly_out():
-    html = render_page("Title", Verdict("Headline", []), [Section("Notes", [Text("bell \a \udc80")])])
+    html = render_page("Title", Banner("Headline", []), [Section("Notes", [Text("bell \a \udc80")])])
     assert len(html.encode()) < 20_000
     assert r"bell \x07 \udc80" in html
 

@@ -35,7 +35,7 @@ class Constant(Signal):
 
 
 def page_of(result):
-    return render(result.outcome, result.assessment)
+    return render(result.record, result.analysis)
 
 
 def closes(*prices):
@@ -58,7 +58,7 @@ def test_the_report_draws_and_keeps_symbols_as_text(result, open_page, width):
     page = open_page(page_of(result), width)
     assert page.locator(".verdict p").all_text_contents() == result.summary["verdict"]
     assert page.locator(".chart").count() == 10
-    assert page.locator("pre").text_content() == result.outcome.command.replace("\x1b", r"\x1b")
+    assert page.locator("pre").text_content() == result.record.command.replace("\x1b", r"\x1b")
     labels = page.locator("[aria-label='Profit by symbol'] .ytick text").all_text_contents()
     assert sorted(labels) == sorted([*NAMES[:-1], r"\x1b[31mZ"])
     assert page.locator("b").count() == 0
@@ -80,11 +80,9 @@ def test_runs_with_little_to_show_print_no_nan(prices, value):
 
 @pytest.mark.parametrize("width", [80, 100])
 def test_the_terminal_summary_leads_with_the_verdict_and_states_the_terms(result, width):
-    flagged = pd.DataFrame({"date": result.outcome.market.dates[[9]], "symbol": NAMES[-1:], "ratio": 0.5})
-    outcome = replace(
-        result.outcome, dataset=replace(result.outcome.dataset, flagged=flagged), notes=["[red]"]
-    )
-    text = summary_text(outcome, result.assessment, width=width)
+    flagged = pd.DataFrame({"date": result.record.market.dates[[9]], "symbol": NAMES[-1:], "ratio": 0.5})
+    record = replace(result.record, dataset=replace(result.record.dataset, flagged=flagged), notes=["[red]"])
+    text = summary_text(record, result.analysis, width=width)
     assert text.startswith(result.summary["headline"])
     assert max(map(len, text.splitlines())) <= width and "\x1b" not in text
     for expected in (
@@ -98,14 +96,14 @@ def test_the_terminal_summary_leads_with_the_verdict_and_states_the_terms(result
     ):
         assert expected in text
     assert r"- \x1b[31mZ on 2010-01-22 is 0.5 times" in text
-    sharpes = [f"{figures['sharpe']:.2f}" for figures in outcome.metrics.values()]
+    sharpes = [f"{figures['sharpe']:.2f}" for figures in record.metrics.values()]
     assert re.search(r"Sharpe +" + " +".join(sharpes), text)
-    coloured = summary_text(outcome, result.assessment, width=width, colour=True)
+    coloured = summary_text(record, result.analysis, width=width, colour=True)
     assert coloured != text == re.sub(r"\x1b\[[\d;]+m", "", coloured)
 
 
 def test_monthly_returns_agree_with_pandas(result):
-    table = calendar_returns(result.outcome)[1]
+    table = calendar_returns(result.record)[1]
     months = (1 + result.returns).resample("ME").prod() - 1
     assert [cell for row in table.rows for cell in row[1:13] if cell] == [f"{value:z.1%}" for value in months]
     years = (1 + result.returns).resample("YE").prod() - 1

@@ -4,7 +4,7 @@ import pytest
 
 from nextbar import Bars
 from nextbar.strategies.ledger import run_ledger
-from nextbar.strategies.market import Market, Terms
+from nextbar.strategies.market import AccountTerms, Market
 
 
 @pytest.fixture
@@ -21,6 +21,8 @@ def account():
         for row, wanted in enumerate(weights):
             if wanted is not None:
                 targets[row] = [wanted.get(symbol, 0.0) for symbol in bars.symbols]
-        return run_ledger(Market(bars, 0, rows - 1, fill), Terms(cash=1000, **terms), targets, record=True)
+        return run_ledger(
+            Market(bars, 0, rows - 1, fill), AccountTerms(cash=1000, **terms), targets, record=True
+        )
 
     return follow

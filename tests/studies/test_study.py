@@ -12,7 +12,7 @@ from nextbar.feeds.sources.simulated import simulate
 from nextbar.studies.analysis import reruns
 from nextbar.studies.analysis.summary import claims_skill
 from nextbar.studies.sweep import all_variants as sweep
-from nextbar.studies.sweep import disk_backed as spill
+from nextbar.studies.sweep import disk_backed as disk_backed
 from nextbar.studies.sweep.variant_trader import FIGURES
 
 MARKET = simulate(6, 260, seed=3, late=0.2, gaps=0.01)
@@ -120,7 +120,7 @@ def test_given_forecasts_can_vary():
 def test_results_on_disk_and_in_small_waves_are_the_same(monkeypatch):
     settings = {"signal": "ar,reversal", "rule": "A,B", "k": "1..3"}
     whole = study(**settings)
-    monkeypatch.setattr(spill, "IN_MEMORY", 1000)
+    monkeypatch.setattr(disk_backed, "IN_MEMORY", 1000)
     monkeypatch.setattr(sweep, "WAVE_CELLS", 4000)
     spilled = study(**settings)
     assert isinstance(spilled.comparison.sweep.returns, np.memmap)

@@ -10,7 +10,7 @@ torch = pytest.importorskip("torch")
 from nextbar.signals.belief_network import DBN, NN  # noqa: E402
 from nextbar.signals.lstm import LSTM, LSTMDeep, LSTMDeepSoftmax, LSTMSoftmax  # noqa: E402
 from nextbar.signals.networks import stacked_lstm  # noqa: E402
-from nextbar.signals.networks import training as stacked_training  # noqa: E402
+from nextbar.signals.networks import training as training  # noqa: E402
 from nextbar.signals.networks.stacked_logistic import Machine  # noqa: E402
 from nextbar.signals.networks.training import (  # noqa: E402
     Batch,
@@ -234,7 +234,7 @@ def test_training_keeps_every_tensor_on_the_chosen_device(signal):
             assert len({tensor.device for tensor in tensors}) < 2, function
             return function(*args, **(kwargs or {}))
 
-    with stacked_training.computing(), OneDevice():
+    with training.computing(), OneDevice():
         weights, notes = train_stack(
             signal.architecture(), Batches(examples_for(signal), 1, 50, "meta"), "meta"
         )
