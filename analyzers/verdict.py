@@ -12,7 +12,7 @@ from .significance import SIGNIFICANT
 
 STRONG = 0.01
 
-Skill = Literal["strong", "some", "none", "untested", "implausible"]
+type Skill = Literal["strong", "some", "none", "untested", "implausible"]
 HEADLINES = {
     "strong": "Strong evidence of skill",
     "some": "Some evidence of skill",

@@ -1,13 +1,14 @@
 """Auditing a signal: does it see the future, and does it give the same answers twice?"""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Never, Unpack
 
 import numpy as np
 
+from ..feeds.sources.kinds import DataSource
 from .audit_runs import AuditRuns, attempt
 from .plugins import plugin_name
-from .settings import Settings
+from .settings import Options, SignalSpec, settings_from
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,9 @@ class CheckFailed(AssertionError):
         self.report = report
 
 
-def check_signal(signal: Any, data: Any = None, **settings: Any) -> CheckReport:
+def check_signal(
+    signal: SignalSpec, data: DataSource | None = None, **settings: Unpack[Options[Never]]
+) -> CheckReport:
     """Audits a signal, and raises `CheckFailed` with the first offending date if it fails."""
     report = audit(signal, data, **settings)
     if not report.passed:
@@ -51,9 +54,9 @@ def check_signal(signal: Any, data: Any = None, **settings: Any) -> CheckReport:
     return report
 
 
-def audit(signal: Any, data: Any = None, **values: Any) -> CheckReport:
+def audit(signal: Any, data: DataSource | None = None, **values: Any) -> CheckReport:
     """Uses the last bars of `data`, or a small invented market."""
-    settings = Settings.of({"signal": signal, "data": data, **values})
+    settings = settings_from({"signal": signal, "data": data, **values})
     runs = AuditRuns(settings)
     # The order matters: state left behind by one run must show in the next, so the first two start clean.
     apart = attempt(runs.on_workers)

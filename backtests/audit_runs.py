@@ -20,7 +20,7 @@ from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.refits import RefitBlock, attempt_refits
 from ..signals.walk.walk_forward import assemble, forecast
 from .plugins import create_plugins
-from .settings import READER_SETTINGS, Settings
+from .settings import READER_SETTINGS, Settings, pick
 
 SYMBOLS, REFITS, BARS_PER_REFIT = 5, 4, 10
 ROUNDING = 1e-9  # of the largest forecast
@@ -38,21 +38,21 @@ class AuditRuns:
     """A few refits of one signal, to be run in several ways."""
 
     def __init__(self, settings: Settings) -> None:
-        signal, _ = create_plugins(settings)
+        signal, *_ = create_plugins(settings)
         assert signal is not None
         self.signal: Signal = signal
-        train = settings.train or signal.train
+        train = settings["train"] or signal.train
         history = train if signal.min_history is None else signal.min_history
         first = max(train, history)
         rows = first + REFITS * BARS_PER_REFIT
-        source = simulate(SYMBOLS, rows, settings.seed) if settings.data is None else settings.data
-        bars = load_data(source, **settings.pick(*READER_SETTINGS)).bars
+        source = simulate(SYMBOLS, rows, settings["seed"]) if settings["data"] is None else settings["data"]
+        bars = load_data(source, **pick(settings, *READER_SETTINGS)).bars
         if len(bars) < rows:
             raise UserError(f"The check needs {rows} bars and the data has {len(bars)}. Lower --train.")
-        self.source = bars[-rows:].seeded(settings.seed)
+        self.source = bars[-rows:].seeded(settings["seed"])
         self.bars = self._rebuilt(lambda name, values: None)
         refits = np.arange(first, rows, BARS_PER_REFIT)
-        self.schedule = Schedule(first, rows - 1, train, settings.window == "expanding", history, refits)
+        self.schedule = Schedule(first, rows - 1, train, settings["window"] == "expanding", history, refits)
         self.workers = Workers(2)
         self.stacked = signal.refits_per_stack(len(bars.symbols)) > 1
 

@@ -4,16 +4,21 @@ import platform
 import re
 import shlex
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+lazy import tomli_w
+
 from ..core.errors import UserError
 from ..core.parameters import Plugin
 from ..core.user_files import split_file_spec
+from ..core.values import pairs
+from ..feeds.sources.kinds import FilePath
 from ..feeds.sources.named_sets import NAMED_SETS
-from .settings import FIELDS, Settings, Source, flag, pairs
+from .plugins import flattened
+from .settings import FLAGS, RULE_FLAGS, as_given, flag
 
 FORMAT = 1
 OBJECT = "<Python object>"  # stands for a value that a file cannot hold
@@ -22,28 +27,24 @@ LIBRARIES = ("nextbar", "backtrader", "numpy", "pandas", "numba")
 
 
 def plain_settings(
-    settings: Settings, signal: Plugin | None = None, rule: Plugin | None = None
+    settings: Mapping[str, Any], signal: Plugin | None = None, rule: Plugin | None = None
 ) -> dict[str, Any]:
     """The settings as TOML can hold them, with absolute paths and every parameter of the plugins."""
-    values = {name: value for name, value in vars(settings).items() if value is not None}
-    plain = {
-        name: _plain_source(name, value) if FIELDS[name].type is Source else plain_value(value)
-        for name, value in values.items()
-        if name not in NOT_REPEATED
-    }
+    values, parameters = dict(settings) | dict.fromkeys(RULE_FLAGS if rule else ()), {}
+    for role, plugin in (("signal", signal), ("rule", rule)):
+        for name, value in plugin.parameters().items() if plugin else ():
+            usual = repr(value) == repr(getattr(type(plugin), name, None))
+            if name in FLAGS and FLAGS[name].sets == role and (role == "rule" or settings[name] is not None):
+                values[name] = None if usual and settings[name] is None else value
+            elif not (usual and OBJECT in str(plain_value(value))):
+                parameters[name if role == "signal" else f"rule.{name}"] = plain_value(value)
     if signal or rule:
-        plain["set"] = {
-            prefix + name: _with_absolute_files(plain_value(value))
-            for prefix, plugin in (("", signal), ("rule.", rule))
-            if plugin is not None
-            for name, value in plugin.parameters().items()
-            if not (name in values and (prefix or name in ("horizon", "device")))
-            and (
-                OBJECT not in str(plain_value(value))
-                or repr(value) != repr(getattr(type(plugin), name, None))
-            )
-        }
-    return plain
+        values["set"] = {name: _with_absolute_files(value) for name, value in parameters.items()}
+    return {
+        name: plain_source(name, value) if FLAGS[name].read is as_given else plain_value(value)
+        for name, value in values.items()
+        if name not in NOT_REPEATED and value is not None
+    }
 
 
 def plain_value(value: Any) -> Any:
@@ -68,7 +69,7 @@ def _with_absolute_files(value: Any) -> Any:
     return value
 
 
-def _plain_source(name: str, source: Any) -> str:
+def plain_source(name: str, source: Any) -> str:
     if isinstance(source, Plugin | type):
         plugin = source if isinstance(source, type) else type(source)
         return plugin.label() if plugin.__module__.startswith("nextbar.") else OBJECT  # type: ignore[attr-defined]
@@ -82,15 +83,13 @@ def _plain_source(name: str, source: Any) -> str:
 
 
 def config_text(settings: Mapping[str, Any], data_hash: str) -> str:
-    import tomli_w
-
     versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
     return tomli_w.dumps(
         {**settings, "recorded": {"format": FORMAT, "data_hash": data_hash, "versions": versions}}
     )
 
 
-def read_config(file: str | Path | None, given: Mapping[str, Any]) -> tuple[dict[str, Any], str | None]:
+def read_config(file: FilePath | None, given: Mapping[str, Any]) -> tuple[dict[str, Any], str | None]:
     """A config file's settings with the `given` ones laid over them, and the hash of its data."""
     given = {name: value for name, value in given.items() if value is not None}
     if file is None:
@@ -108,10 +107,14 @@ def read_config(file: str | Path | None, given: Mapping[str, Any]) -> tuple[dict
     parameters = flattened(pairs("set", stored.pop("set", {})), ("signal", "rule"))
     for role, other in (("signal", "forecasts"), ("forecasts", "signal"), ("rule", "")):
         # Another plugin has other parameters; an object stands for the one that could not be stored.
-        if role in given and stored.get(role) not in (OBJECT, _plain_source(role, given[role])):
+        if role in given and stored.get(role) not in (OBJECT, plain_source(role, given[role])):
             stored.pop(other, None)
             parameters = {k: v for k, v in parameters.items() if k.startswith("rule.") != (role == "rule")}
-    values = stored | given | {"set": parameters | pairs("--set", given.get("set", {}))}
+    overrides = pairs("--set", given.get("set", {}))
+    for name in (name for name, about in FLAGS.items() if about.sets):  # or the file's flag would win
+        if f"{FLAGS[name].sets}.{name}" in overrides or name in overrides.keys() - parameters.keys():
+            stored.pop(name, None)
+    values = stored | given | {"set": parameters | overrides}
     for name, value in values.items():
         if isinstance(value, str | dict | list) and OBJECT in str(value):
             raise UserError(
@@ -120,22 +123,13 @@ def read_config(file: str | Path | None, given: Mapping[str, Any]) -> tuple[dict
     return values, recorded.get("data_hash")
 
 
-def flattened(parameters: Mapping[str, Any], prefixes: Collection[str]) -> dict[str, Any]:
-    """In TOML, `rule.power = 2` without quotes is a table called `rule`."""
-    flat: dict[str, Any] = {}
-    for key, given in parameters.items():
-        nested = isinstance(given, Mapping) and key.lower() in prefixes
-        flat |= {f"{key}.{name}": value for name, value in given.items()} if nested else {key: given}
-    return flat
-
-
 def command_line(settings: Mapping[str, Any]) -> str:
     """The command for these plain settings, without the flags that are at their defaults."""
     words = ["nextbar"]
     for name, value in settings.items():
         if isinstance(value, dict):
             words += [word for key, item in value.items() for word in (flag(name), f"{key}={typed(item)}")]
-        elif value != FIELDS[name].default and (name, value) not in (("rank", "signed"), ("hold_band", 0)):
+        elif value != FLAGS[name].default:
             text = ",".join(value) if name == "symbols" else typed(value)
             if value is True:
                 words.append(flag(name))

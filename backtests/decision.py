@@ -1,9 +1,9 @@
 """The decision after the last bar, and the orders that carry it out."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, Never, Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from ..core.errors import UserError
 from ..feeds.bars import Bars, carried_forward
 from ..feeds.side_inputs.holdings import read_holdings
+from ..feeds.sources.kinds import DataSource, FilePath, TableSource
 from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.store import stored_walk
 from ..strategies.ledger import Ledger
@@ -18,7 +19,7 @@ from ..strategies.market import Market
 from .config import read_config
 from .prepare import PreparedRun, prepare
 from .run import title
-from .settings import Settings
+from .settings import Options, SignalSpec, settings_from
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,12 @@ class Decision:
 
 
 def today(
-    signal: Any = None,
-    data: Any = None,
+    signal: SignalSpec | None = None,
+    data: DataSource | None = None,
     *,
-    config: str | Path | None = None,
-    holdings: Any = None,
-    **settings: Any,
+    config: FilePath | None = None,
+    holdings: TableSource | Mapping[str, float] | None = None,
+    **settings: Unpack[Options[Never]],
 ) -> Decision:
     """What a backtest with these settings decides at the data's last close.
 
@@ -50,7 +51,7 @@ def today(
     `symbol,shares`; the cash is its row called cash, or else the `cash` setting if that is given.
     """
     values, _ = read_config(config, {"signal": signal, "data": data, **settings})
-    prepared = prepare(Settings.of(values | {"end": settings.get("end")}))
+    prepared = prepare(settings_from(values | {"end": settings.get("end")}))
     if prepared.signal is not None and prepared.signal.next_open:
         raise UserError("A signal that reads the next open has no forecast until that open.")
     bars, trader, notes = prepared.bars, prepared.trader(), [*prepared.dataset.notes, *prepared.notes]
@@ -88,7 +89,7 @@ def today(
         orders = account.shares - columns["shares"]
         columns |= {"order_value": np.nan_to_num(orders * last_prices), "order_shares": orders}
     return Decision(
-        title(prepared.settings),
+        title(prepared.settings, prepared.rule),
         bars.dates[-1],
         (pd.Timestamp.now().normalize() - bars.dates[-1].normalize()).days,
         pd.DataFrame(columns, index=pd.Index(bars.symbols, name="symbol")),
@@ -128,7 +129,7 @@ def _account(prepared: PreparedRun, prices: np.ndarray, holdings: Any, typed_cas
     bars = prepared.bars
     shares, cash = read_holdings(holdings, bars.symbols)
     if cash is None:
-        cash = prepared.settings.cash if typed_cash is not None or not shares.any() else 0.0
+        cash = prepared.settings["cash"] if typed_cash is not None or not shares.any() else 0.0
     fields = {"close": np.vstack([carried_forward(prices)[-1], prices[-1], prices[-1]])}
     if unpriced := [
         symbol for symbol, n, price in zip(bars.symbols, shares, fields["close"][0]) if n and np.isnan(price)

@@ -16,6 +16,7 @@ import pyarrow.csv
 
 from ..core.errors import UserError
 from ..core.folders import replacing
+from ..feeds.sources.kinds import FilePath
 
 MOST_CSV_ROWS = 1_000_000
 SUMMARY = "summary.json"
@@ -30,7 +31,7 @@ def new_folder_name(title: str) -> Path:
     return Path("results", f"{stem}-{uuid.uuid4().hex[:4]}")
 
 
-def check_folder(folder: str | Path, stems: tuple[str, ...] = ()) -> list[str]:
+def check_folder(folder: FilePath, stems: tuple[str, ...] = ()) -> list[str]:
     """The files of an earlier run in `folder`. Refuses it if a file with one of these stems is not ours."""
     folder = Path(folder).expanduser()
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
@@ -49,7 +50,7 @@ def check_folder(folder: str | Path, stems: tuple[str, ...] = ()) -> list[str]:
 
 
 def write_folder(
-    folder: str | Path,
+    folder: FilePath,
     summary: Mapping[str, Any],
     tables: Mapping[str, LazyTable],
     texts: Mapping[str, str],

@@ -1,42 +1,94 @@
-"""The signal and the rule that a run's settings ask for."""
+"""The signal and the rule that a run's settings ask for, and whose parameter each value is."""
 
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ..core.errors import UserError, unknown
 from ..core.limits import Count, Natural
-from ..core.parameters import Plugin
 from ..core.user_files import split_file_spec
 from ..core.values import Interval, convert
 from ..signals.base import Signal
 from ..signals.catalog import SIGNALS
 from ..strategies.rules import RULES, Rule
-from .settings import Settings, flag
+from .settings import FLAGS, Settings, flag
 
-RULE_SETTINGS = ("k", "rank", "hold_band")
-SIGNAL_SETTINGS = ("horizon", "device")
 ONE_MODEL = "Give either --signal (see `signals` for the list) or --forecasts."
 
 
-def create_plugins(settings: Settings) -> tuple[Signal | None, Rule]:
-    """There is no signal in a run on given forecasts."""
-    if (settings.signal is None) == (settings.forecasts is None):
+@dataclass
+class NamedPlugin:
+    """A signal or a rule, as `role` says. `source` is its class, or the object that was given.
+
+    `given` maps its parameters to their values, and `keys` to the flag or the key in `--set` that gave them.
+    """
+
+    role: str
+    spec: Any
+    source: Any
+    given: dict[str, Any] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def find(cls, role: str, spec: Any) -> Self:
+        found = (SIGNALS if role == "signal" else RULES).find(spec)
+        return cls(role, spec, spec if isinstance(spec, found) else found)
+
+    def prefixes(self) -> set[str]:
+        return {name.lower() for name in (self.role, plugin_name(self.spec), self.source.label())}
+
+
+def create_plugins(settings: Settings) -> tuple[Signal | None, Rule, list[str]]:
+    """With notes on unused flags. There is no signal in a run on given forecasts."""
+    if (settings["signal"] is None) == (settings["forecasts"] is None):
         raise UserError(ONE_MODEL)
-    specs = {"rule": settings.rule} if settings.signal is None else settings.pick("signal", "rule")
-    classes = {role: (SIGNALS if role == "signal" else RULES).find(spec) for role, spec in specs.items()}
-    values: dict[str, dict[str, Any]] = {role: {} for role in specs}
-    for key, value in (settings.set or {}).items():
-        role, name = _owner(key, specs, classes)
-        values[role][name] = value
-    for role, names in (("signal", SIGNAL_SETTINGS), ("rule", RULE_SETTINGS)):
-        for name, value in settings.pick(*names).items():
-            if role in classes and value is not None and name in classes[role].parameter_types():
-                values[role][name] = value
-    chosen = {role: spec if isinstance(spec, Plugin) else classes[role] for role, spec in specs.items()}
-    rule = RULES.create(chosen["rule"], values["rule"])
-    if settings.signal is None:
-        return None, rule
-    return _checked(SIGNALS.create(chosen["signal"], values["signal"]), settings), rule
+    signals = [] if settings["signal"] is None else [NamedPlugin.find("signal", settings["signal"])]
+    rule = NamedPlugin.find("rule", settings["rule"])
+    notes = assign_parameters(settings, [*signals, rule])
+    made = [_checked(SIGNALS.create(each.source, each.given), settings) for each in signals]
+    return next(iter(made), None), RULES.create(rule.source, rule.given), notes
+
+
+def assign_parameters(values: Mapping[str, Any], plugins: Sequence[NamedPlugin]) -> list[str]:
+    """Hands `set` and the short flags to `plugins`, signals first. Returns notes on the flags left unused.
+
+    A key goes to each signal that has such a parameter, or else to each such rule, and a prefix narrows that.
+    The key with fewer owners wins, then the later one; a flag wins over both.
+    """
+    prefixes = sorted(set().union(*(plugin.prefixes() for plugin in plugins)))
+    claims, notes = [], []
+    for key, value in flattened(values["set"] or {}, prefixes).items():
+        prefix, _, name = key.replace("-", "_").rpartition(".")
+        named = [each for each in plugins if not prefix or key[: len(prefix)].lower() in each.prefixes()]
+        if not named:
+            raise unknown("plugin in --set", key[: len(prefix)], prefixes)
+        if not (owners := [each for each in named if name in each.source.parameter_types()]):
+            raise unknown("parameter", name, [n for each in named for n in each.source.parameter_types()])
+        role = owners[0].role
+        label = f"{role}.{name}" if key in FLAGS else key
+        claims.append(([each for each in owners if each.role == role], name, label, value))
+    claims.sort(key=lambda claim: -len(claim[0]))
+    for name, about in FLAGS.items():
+        if about.sets and values.get(name) is not None:
+            named = [each for each in plugins if each.role == about.sets]
+            owners = [each for each in named if name in each.source.parameter_types()]
+            claims.append((owners, name, name, values[name]))
+            if not owners and about.sets == "rule":
+                notes.append(f"The rule {plugin_name(named[0].spec)} does not use {flag(name)}.")
+    for owners, name, label, value in claims:
+        for owner in owners:
+            owner.given[name], owner.keys[name] = value, label
+    return notes
+
+
+def flattened(parameters: Mapping[str, Any], prefixes: Collection[str]) -> dict[str, Any]:
+    """In TOML, `rule.power = 2` without quotes is a table called `rule`."""
+    flat: dict[str, Any] = {}
+    for key, given in parameters.items():
+        nested = isinstance(given, Mapping) and key.lower() in prefixes
+        flat |= {f"{key}.{name}": value for name, value in given.items()} if nested else {key: given}
+    return flat
 
 
 def plugin_name(spec: Any) -> str:
@@ -47,30 +99,6 @@ def plugin_name(spec: Any) -> str:
     return str(spec) if file is None else file[1] or file[0].stem
 
 
-def unused_settings(settings: Settings, rule: Rule) -> list[str]:
-    """Notes on the flags that this rule has no use for."""
-    given = [name for name in RULE_SETTINGS if getattr(settings, name) not in (None, 0, 1, "signed")]
-    unused = [name for name in given if name not in rule.parameter_types()]
-    return [f"The rule {plugin_name(settings.rule)} does not use {flag(name)}." for name in unused]
-
-
-def _owner(key: str, specs: dict[str, Any], classes: dict[str, Any]) -> tuple[str, str]:
-    """Whose parameter `key` is. A prefix settles it: `rule.`, `signal.` or the plugin's name."""
-    prefix, _, name = key.rpartition(".")
-    name = name.replace("-", "_")
-    roles = list(specs)
-    if prefix:
-        names = {
-            each.lower(): role
-            for role in specs
-            for each in (role, plugin_name(specs[role]), classes[role].label())
-        }
-        if prefix.lower() not in names:
-            raise unknown("plugin in --set", prefix, names)
-        roles = [names[prefix.lower()]]
-    return next((role for role in roles if name in classes[role].parameter_types()), roles[0]), name
-
-
 def _checked(signal: Signal, settings: Settings) -> Signal:
     """Refuses reserved attributes that cannot work."""
     name = signal.label()
@@ -79,6 +107,6 @@ def _checked(signal: Signal, settings: Settings) -> Signal:
         setattr(signal, attribute, convert(f"The {attribute} of {name}", getattr(signal, attribute), kind))
     if signal.kind not in ("score", "return"):
         raise UserError(f"The kind of {name} must be 'score' or 'return', not {signal.kind!r}.")
-    if settings.horizon not in (None, signal.horizon):
+    if settings["horizon"] not in (None, signal.horizon):
         raise UserError(f"{name} has a fixed horizon of {signal.horizon}, so --horizon cannot change it.")
     return signal

@@ -25,15 +25,15 @@ from ..strategies.market import AccountTerms, Market, default_fill
 from ..strategies.rules import Rule
 from ..strategies.sizing import Sizing
 from ..strategies.trader import Trader
-from .plugins import RULE_SETTINGS, create_plugins, unused_settings
-from .settings import READER_SETTINGS, Settings
+from .plugins import create_plugins
+from .settings import READER_SETTINGS, Settings, pick
 
 TERMS = tuple(field.name for field in dataclasses.fields(AccountTerms))
 
 
 @dataclass
 class PreparedRun:
-    """`settings` are resolved, and `bars` are seeded and end on the last out-of-sample bar.
+    """`settings` are as they were asked for, and `bars` are seeded and end on the last out-of-sample bar.
 
     It has a `signal`, or the `given` forecasts. `capacity` is the most symbols that can be forecast at once.
     """
@@ -46,12 +46,35 @@ class PreparedRun:
     given: ForecastTable | None
     rule: Rule
     capacity: int
+    bars_per_year: float
+    default_fill: str
     notes: list[str]
+
+    @property
+    def fill(self) -> str:
+        return self.settings["fill"] or self.default_fill
+
+    @property
+    def period(self) -> dict[str, str]:
+        start = self.bars.date_text(self.schedule.first)
+        return {"start": start, "end": _inclusive_end(self.dataset.bars, self.schedule.last)}
+
+    def resolved(self) -> dict[str, Any]:
+        """The settings with the choices that the signal and the data made."""
+        refit = self.signal and (self.settings["refit"] or self.signal.refit)
+        made = {"data": _data(self.settings, self.signal), "train": self.schedule.train, "refit": refit}
+        return {
+            **self.settings,
+            **made,
+            **self.period,
+            "fill": self.fill,
+            "bars_per_year": self.bars_per_year,
+        }
 
     @property
     def scored_only(self) -> bool:
         """Nobody can read an open and also trade at it, unless the user asks for that."""
-        return self.signal is not None and self.signal.next_open and self.settings.fill != "same-open"
+        return self.signal is not None and self.signal.next_open and self.settings["fill"] != "same-open"
 
     @cached_property
     def data_hash(self) -> str:
@@ -60,46 +83,45 @@ class PreparedRun:
     @cached_property
     def store(self) -> Store:
         """Call its `finish` once the results are safe."""
-        return Store(cache=not self.settings.no_cache, resume=self.settings.resume)
+        return Store(cache=not self.settings["no_cache"], resume=self.settings["resume"])
 
     def workers(self) -> Workers:
-        address = self.settings.cluster
-        return Workers(self.settings.jobs, Cluster(address, own_code) if address else None)
+        address = self.settings["cluster"]
+        return Workers(self.settings["jobs"], Cluster(address, own_code) if address else None)
 
     def market(self) -> Market:
-        return Market(self.bars, self.schedule.first, self.schedule.last, str(self.settings.fill))
+        return Market(self.bars, self.schedule.first, self.schedule.last, self.fill)
 
     def terms(self) -> AccountTerms:
-        return AccountTerms(**self.settings.pick(*TERMS))
+        return AccountTerms(**pick(self.settings, *TERMS))
 
     def trader(self) -> Trader:
         settings, schedule = self.settings, self.schedule
         if self.rule.symbols_needed() > self.capacity:
             raise UserError(
-                f"The rule needs {self.rule.symbols_needed()} symbols with --k {settings.k}, and at most "
+                f"The rule needs {self.rule.symbols_needed()} symbols, and at most "
                 f"{self.capacity} can be traded on any bar of this period. Lower --k or add symbols."
             )
         rebalances = np.zeros(schedule.last + 1 - schedule.first, dtype=bool)
-        due = due_bars(self.bars.dates, schedule.first, schedule.last, settings.rebalance)
+        due = due_bars(self.bars.dates, schedule.first, schedule.last, settings["rebalance"])
         rebalances[due - schedule.first] = not self.scored_only
         if self.given is not None:
             rebalances &= ~np.isnan(self.given.value).all(axis=1)
-        inverse_vol = settings.sizing == "inverse-vol"
-        sizing = Sizing(inverse_vol, settings.target_vol, settings.max_leverage, self._sizing_year())
+        inverse_vol = settings["sizing"] == "inverse-vol"
+        sizing = Sizing(inverse_vol, settings["target_vol"], settings["max_leverage"], self._sizing_year())
         return Trader(self.rule, self.bars, schedule, rebalances, sizing)
 
     def _sizing_year(self) -> float:
         """Bars per year for a volatility target. A count over all the data would move with each new bar."""
-        stated, dates = self.settings.bars_per_year, self.bars.dates
-        assert stated is not None
-        if self.settings.target_vol is None or stated != bars_per_year(dates):
+        stated, dates = self.bars_per_year, self.bars.dates
+        if self.settings["target_vol"] is None or stated != bars_per_year(dates):
             return stated
         first_year = dates.searchsorted(dates[0] + np.timedelta64(370, "D"))
         return bars_per_year(dates[: max(self.schedule.first + 1, first_year)])
 
     def index(self) -> tuple[str | None, np.ndarray | None]:
         """The benchmark's name and its level on each out-of-sample bar."""
-        asked = self.settings.benchmark
+        asked = self.settings["benchmark"]
         source = self.dataset.benchmark if asked is None else asked
         if source is None or (isinstance(source, str) and source.lower() == "none"):
             return None, None
@@ -107,7 +129,7 @@ class PreparedRun:
             source,
             self.bars,
             zoned=self.dataset.zoned,
-            **self.settings.pick("columns", "date_format", "refresh"),
+            **pick(self.settings, "columns", "date_format", "refresh"),
         )
         level = level[self.schedule.first :]
         if not np.isnan(level).any():
@@ -122,23 +144,21 @@ class PreparedRun:
 
 def prepare(settings: Settings, dataset: Dataset | None = None) -> PreparedRun:
     """Loads and checks all that a run needs. Runs on the same data can share a `dataset`."""
-    signal, rule = create_plugins(settings)
-    data = (signal or Signal).default_data if settings.data is None else settings.data
-    dataset = dataset or load_data(data, **settings.pick(*READER_SETTINGS))
-    bars, notes = dataset.bars, unused_settings(settings, rule)
-    given = None
+    signal, rule, notes = create_plugins(settings)
+    dataset = dataset or load_data(_data(settings, signal), **pick(settings, *READER_SETTINGS))
+    bars, given = dataset.bars, None
     if signal is None:
         schedule, given = _given_forecasts(settings, dataset, notes)
     else:
         schedule = plan(
             bars,
-            settings.train or signal.train,
-            settings.refit or signal.refit,
-            expanding=settings.window == "expanding",
+            settings["train"] or signal.train,
+            settings["refit"] or signal.refit,
+            expanding=settings["window"] == "expanding",
             min_history=signal.min_history,
-            **settings.pick("start", "end"),
+            **pick(settings, "start", "end"),
         )
-    bars = bars[: schedule.last + 1].seeded(settings.seed)
+    bars = bars[: schedule.last + 1].seeded(settings["seed"])
     capacity = int(
         (tradable(bars) & seasoned(bars, schedule.min_history))[schedule.first :].sum(axis=1).max()
     )
@@ -147,19 +167,14 @@ def prepare(settings: Settings, dataset: Dataset | None = None) -> PreparedRun:
             f"No symbol is in the universe with {schedule.min_history} bars of history in this period. "
             "Lower --train, or check the dates and the membership."
         )
-    resolved: dict[str, Any] = {
-        "data": data,
-        "start": bars.date_text(schedule.first),
-        "end": _inclusive_end(dataset.bars, schedule.last),
-        "train": schedule.train,
-        "refit": None if signal is None else settings.refit or signal.refit,
-        "fill": settings.fill or default_fill(bars),
-        "bars_per_year": settings.bars_per_year or bars_per_year(bars.dates),
-        **{name: getattr(rule, name) if name in rule.parameter_types() else None for name in RULE_SETTINGS},
-    }
+    year = settings["bars_per_year"] or bars_per_year(bars.dates)
     return PreparedRun(
-        settings.changed(**resolved), dataset, bars, schedule, signal, given, rule, capacity, notes
+        settings, dataset, bars, schedule, signal, given, rule, capacity, year, default_fill(bars), notes
     )
+
+
+def _data(settings: Settings, signal: Signal | None) -> Any:
+    return (signal or Signal).default_data if settings["data"] is None else settings["data"]
 
 
 def _inclusive_end(bars: Bars, last: int) -> str:
@@ -171,32 +186,37 @@ def _inclusive_end(bars: Bars, last: int) -> str:
 def _given_forecasts(
     settings: Settings, dataset: Dataset, notes: list[str]
 ) -> tuple[Schedule, ForecastTable]:
-    bars, narrowed = dataset.bars, settings.symbols is not None
+    bars, narrowed = dataset.bars, settings["symbols"] is not None
     columns = read_forecasts(
-        settings.forecasts,
+        settings["forecasts"],
         bars,
-        date_format=settings.date_format,
+        date_format=settings["date_format"],
         known_symbols_only=narrowed,
         zoned=dataset.zoned,
     )
     offered = ~np.isnan(columns["value"])
     usable = offered & tradable(bars)
-    first, last = period(bars, settings.start, settings.end)
+    first, last = period(bars, **pick(settings, "start", "end"))
     dated = first + np.flatnonzero(usable[first : last + 1].any(axis=1))
     if not len(dated):
         raise UserError(
             f"No forecast falls on a price from {bars.date_text(first)} to {bars.date_text(last)}."
         )
-    first = int(dated[0]) if settings.start is None else first
+    first = int(dated[0]) if settings["start"] is None else first
     rows = slice(first, last + 1)
     if dropped := int((offered & ~usable)[rows].sum()):
         notes.append(f"{dropped:,} forecasts are left out: the symbol had no price or was not a member then.")
-    if last - dated[-1] > max(np.diff(dated).max(initial=1), settings.horizon or 1):
+    if last - dated[-1] > max(np.diff(dated).max(initial=1), settings["horizon"] or 1):
         notes.append(f"The forecasts end on {bars.date_text(dated[-1])}; the holdings then stay as they are.")
     arrays: dict[str, Any] = {
         name: np.where(usable, values, np.nan)[rows] for name, values in columns.items()
     }
     schedule = Schedule(
-        first, last, settings.train or Signal.train, settings.window == "expanding", 0, np.array([first])
+        first,
+        last,
+        settings["train"] or Signal.train,
+        settings["window"] == "expanding",
+        0,
+        np.array([first]),
     )
-    return schedule, ForecastTable(**arrays, kind=settings.forecast_kind, horizon=settings.horizon or 1)
+    return schedule, ForecastTable(**arrays, kind=settings["forecast_kind"], horizon=settings["horizon"] or 1)

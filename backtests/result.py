@@ -9,9 +9,12 @@ import pandas as pd
 from ..analyzers.analysis import RunAnalysis, analyze
 from ..analyzers.recorders import RECORDERS
 from ..analyzers.run_record import RunRecord
+from ..feeds.sources.kinds import FilePath
 from .config import FORMAT, config_text
 from .folder import LazyTable, new_folder_name, write_folder
 from .prepare import PreparedRun
+lazy from ..reports.run_page import equity_figure, notebook_html, render
+lazy from ..reports.run_text import summary_text
 
 FILE_STEMS = ("equity", "forecasts", "positions", "trades", "fits", "config", "report")
 
@@ -104,10 +107,8 @@ class Result:
             name: each.get_analysis() for name, each in self._analyzers.getitems() if name not in RECORDERS
         }
 
-    def save(self, folder: str | Path | None = None) -> Path:
+    def save(self, folder: FilePath | None = None) -> Path:
         """Writes the output folder: `folder`, or a new one in results/."""
-        from ..reports.run_page import render
-
         tables: dict[str, LazyTable] = {"equity": self.account.reset_index()}
         tables |= {name: partial(self._table, name) for name in ("forecasts", "positions", "trades")}
         if len(self.fits):
@@ -121,16 +122,10 @@ class Result:
 
     def plot(self) -> Any:
         """A Plotly figure of the equity, the benchmarks and the band of no-skill outcomes."""
-        from ..reports.run_page import equity_figure
-
         return equity_figure(self.record, self.analysis)
 
     def __repr__(self) -> str:
-        from ..reports.run_text import summary_text
-
         return summary_text(self.record, self.analysis)
 
     def _repr_html_(self) -> str:
-        from ..reports.run_page import notebook_html
-
         return notebook_html(self.record, self.analysis)

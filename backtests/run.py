@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from typing import Never, Unpack
 
 from ..analyzers.recorders import RECORDERS
 from ..analyzers.run_record import RunRecord
 from ..feeds.backtrader_feeds import ForecastFeed, symbol_feeds
+from ..feeds.sources.kinds import DataSource, FilePath
 from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.store import stored_walk
 from ..signals.walk.walk_forward import WalkForward
 from ..strategies.ledger import Ledger, run_ledger
 from ..strategies.market import Market
+from ..strategies.rules import Rule
 from ..strategies.strategy import AnalyzerSpec, run_cerebro
 from ..strategies.verify import verify
 from .config import command_line, plain_settings, read_config
@@ -20,16 +21,16 @@ from .folder import check_folder
 from .plugins import plugin_name
 from .prepare import PreparedRun, prepare
 from .result import FILE_STEMS, Result
-from .settings import Settings
+from .settings import Options, Settings, SignalSpec, settings_from
 
 
 def backtest(
-    signal: Any = None,
-    data: Any = None,
+    signal: SignalSpec | None = None,
+    data: DataSource | None = None,
     *,
-    config: str | Path | None = None,
+    config: FilePath | None = None,
     analyzers: Sequence[AnalyzerSpec] = (),
-    **settings: Any,
+    **settings: Unpack[Options[Never]],
 ) -> Result:
     """Walks `signal` forward over `data`, trades its forecasts and judges the result.
 
@@ -37,15 +38,15 @@ def backtest(
     written only if `out` is given. `analyzers` are Backtrader analyzer classes, or (class, parameters) pairs.
     """
     values, recorded_hash = read_config(config, {"signal": signal, "data": data, **settings})
-    chosen = Settings.of(values)
-    if chosen.out is not None:
-        check_folder(chosen.out, FILE_STEMS)
+    chosen = settings_from(values)
+    if chosen["out"] is not None:
+        check_folder(chosen["out"], FILE_STEMS)
     prepared = prepare(chosen)
     if recorded_hash and recorded_hash != prepared.data_hash:
         prepared.notes.append("The data is not the same as in the run that wrote this config file.")
     result = run(prepared, analyzers=analyzers)
-    if chosen.out is not None:
-        result.save(chosen.out)
+    if chosen["out"] is not None:
+        result.save(chosen["out"])
     prepared.store.finish()
     return result
 
@@ -60,20 +61,19 @@ def run(
     with _source(prepared, forecasts) as source:
         strategy = run_cerebro(source, trader, ledger, RECORDERS, analyzers)
         forecasts = source.finish()
-    verified = verify(ledger, settings.jobs) if settings.verify else None
+    verified = verify(ledger, settings["jobs"]) if settings["verify"] else None
     if ledger.ruined_on is not None:
         rows, first = ledger.ruined_on + 1, prepared.schedule.first
         market = Market(prepared.bars, first, first + ledger.ruined_on, ledger.market.fill)
         ledger = run_ledger(market, ledger.terms, ledger.targets[:rows], record=True)
         forecasts, index = forecasts.head(rows), None if index is None else index[:rows]
-    plain = plain_settings(settings, prepared.signal, prepared.rule)
-    assert settings.bars_per_year is not None
+    plain = plain_settings(prepared.resolved(), prepared.signal, prepared.rule)
     record = RunRecord(
         prepared.dataset,
         forecasts,
         ledger,
-        settings.bars_per_year,
-        title=title(settings),
+        prepared.bars_per_year,
+        title=title(settings, prepared.rule),
         settings=plain,
         command=command_line(plain),
         index_name=index_name,
@@ -85,18 +85,21 @@ def run(
     return Result(record, strategy.analyzers, prepared)
 
 
-def feeds_for(signal: Any = None, data: Any = None, **settings: Any) -> dict[str, ForecastFeed]:
+def feeds_for(
+    signal: SignalSpec | None = None, data: DataSource | None = None, **settings: Unpack[Options[Never]]
+) -> dict[str, ForecastFeed]:
     """Ordinary Backtrader feeds of the out-of-sample bars, by symbol, each with a `forecast` line."""
-    prepared = prepare(Settings.of({"signal": signal, "data": data, **settings}))
+    prepared = prepare(settings_from({"signal": signal, "data": data, **settings}))
     with _source(prepared) as source:
         forecasts = source.finish()
     prepared.store.finish()
     return symbol_feeds(prepared.bars[prepared.schedule.first :], forecasts.value)
 
 
-def title(settings: Settings) -> str:
-    model = "given forecasts" if settings.signal is None else plugin_name(settings.signal)
-    return f"{model}, rule {plugin_name(settings.rule)}" + (f", k {settings.k}" if settings.k else "")
+def title(settings: Settings, rule: Rule | None = None) -> str:
+    model = "given forecasts" if settings["signal"] is None else plugin_name(settings["signal"])
+    k = (rule.parameters() if rule else settings).get("k")
+    return f"{model}, rule {plugin_name(settings['rule'])}" + (f", k {k}" if k else "")
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from measure import cpu_seconds, duration, print_alone, print_race
 from nextbar import Signal
 from nextbar.backtests.prepare import prepare
 from nextbar.backtests.run import run
-from nextbar.backtests.settings import Settings
+from nextbar.backtests.settings import settings_from
 from nextbar.feeds.sources.simulated import simulate
 
 BARS = 2520
@@ -30,7 +30,7 @@ class LastReturn(Signal):
 
 
 def timed_run(**settings):
-    prepared = prepare(Settings.of(TRADING | settings))
+    prepared = prepare(settings_from(TRADING | settings))
     seconds, result = cpu_seconds(lambda: run(prepared))
     return seconds, result.record.ledger
 

@@ -1,5 +1,6 @@
 """The command line. Each subcommand is a module with `add_arguments(parser)` and `run(arguments)`."""
 
+import atexit
 import gc
 import importlib
 import os
@@ -61,8 +62,6 @@ def _dispatch(words: list[str]) -> int:
 
 def _tune_process() -> None:
     """Savings that only the owner of the process may make."""
-    import atexit
-
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # refits use processes; idle BLAS threads only spin
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     atexit.register(gc.freeze)  # nor is any worth collecting on the way out

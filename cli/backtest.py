@@ -3,10 +3,14 @@
 import argparse
 import sys
 
-from ..backtests.settings import Settings
+from ..backtests.settings import settings_from
 from ..core.console import output_held_back
 from .options import add_settings, given
 from .output import add_json_flag, show
+lazy from ..backtests.config import read_config
+lazy from ..backtests.folder import new_folder_name
+lazy from ..backtests.run import backtest, title
+lazy from ..reports.run_text import summary_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,14 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..backtests.config import read_config
-    from ..backtests.folder import new_folder_name
-    from ..backtests.run import backtest, title
-    from ..reports.run_text import summary_text
-
     settings = given(arguments)
-    chosen = Settings.of(read_config(arguments.config, settings)[0])
-    settings["out"] = chosen.out or new_folder_name(title(chosen))
+    chosen = settings_from(read_config(arguments.config, settings)[0])
+    settings["out"] = chosen["out"] or new_folder_name(title(chosen))
     with output_held_back():
         result = backtest(config=arguments.config, **settings)
     colour = sys.stdout.isatty()

@@ -5,6 +5,7 @@ import argparse
 from ..backtests.settings import READER_SETTINGS
 from ..core.console import output_held_back, printable
 from .options import add_settings, given
+lazy from ..backtests.audit import audit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..backtests.audit import audit
-
     with output_held_back():
         report = audit(**given(arguments))
     print(printable(report))

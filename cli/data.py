@@ -2,9 +2,11 @@
 
 import argparse
 
-from ..backtests.settings import READER_SETTINGS, Settings
+from ..backtests.settings import READER_SETTINGS, pick, settings_from
 from ..core.console import printable
 from .options import add_settings, given
+lazy from ..feeds.load import load_data
+lazy from ..feeds.overview import overview
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,10 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..feeds.load import load_data
-    from ..feeds.overview import overview
-
-    settings = Settings(**given(arguments))
-    data = load_data(arguments.source, **settings.pick(*READER_SETTINGS))
+    settings = settings_from(given(arguments))
+    data = load_data(arguments.source, **pick(settings, *READER_SETTINGS))
     print(printable(overview(data)))
     return 0

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..core.console import printable
 from ..core.errors import UserError
+lazy from ..signals.catalog import SIGNALS
 
 TEMPLATE = '''import numpy as np
 
@@ -44,8 +45,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..signals.catalog import SIGNALS
-
     by_path = arguments.name.endswith(".py")
     stem = Path(arguments.name).stem if by_path else arguments.name
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", stem):

@@ -2,10 +2,11 @@
 
 import argparse
 from collections.abc import Collection
-from typing import Any, Literal, NoReturn, get_args, get_origin
+from typing import Any, NoReturn, get_args
 
-from ..backtests.settings import FIELDS, Pairs, flag
+from ..backtests.settings import FLAGS, TYPES, flag
 from ..core.errors import UserError, unknown
+from ..core.values import alternatives, pairs
 
 
 class Parser(argparse.ArgumentParser):
@@ -21,35 +22,29 @@ class Parser(argparse.ArgumentParser):
         raise UserError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
-def add_settings(parser: argparse.ArgumentParser, only: Collection[str] = FIELDS) -> None:
+def add_settings(parser: argparse.ArgumentParser, only: Collection[str] = FLAGS) -> None:
     """Adds a flag for each setting. Values stay as text, and an absent flag leaves no trace."""
     groups: dict[str, Any] = {}
-    for name, field in FIELDS.items():
+    for name, about in FLAGS.items():
         if name not in only:
             continue
-        about = field.metadata
-        group = groups.get(about["group"]) or groups.setdefault(
-            about["group"], parser.add_argument_group(about["group"])
+        group = groups.get(about.group) or groups.setdefault(
+            about.group, parser.add_argument_group(about.group)
         )
-        shown = f"{field.default:.10g}" if isinstance(field.default, float) else field.default
-        default = "" if field.default is None or field.type is bool else f" (default: {shown})"
-        options = {"help": (about["help"] + default).replace("%", "%%"), "default": argparse.SUPPRESS}
-        if field.type is bool:
+        shown = f"{about.default:.10g}" if isinstance(about.default, float) else about.default
+        default = "" if about.default is None or about.default is False else f" (default: {shown})"
+        options = {"help": (about.help + default).replace("%", "%%"), "default": argparse.SUPPRESS}
+        if about.default is False:
             group.add_argument(flag(name), action="store_true", **options)
         else:
-            action = "append" if field.type == Pairs | None else "store"
-            group.add_argument(
-                flag(name), action=action, metavar=about["metavar"] or _metavar(field.type), **options
-            )
+            action = "append" if about.read is pairs else "store"
+            group.add_argument(flag(name), action=action, metavar=about.metavar or _metavar(name), **options)
 
 
 def given(arguments: argparse.Namespace) -> dict[str, Any]:
     """The settings that were typed."""
-    return {name: value for name, value in vars(arguments).items() if name in FIELDS}
+    return {name: value for name, value in vars(arguments).items() if name in FLAGS}
 
 
-def _metavar(annotation: Any) -> str:
-    for option in (annotation, *get_args(annotation)):
-        if get_origin(option) is Literal:
-            return "|".join(get_args(option))
-    return "N"
+def _metavar(name: str) -> str:
+    return "|".join(word for kind in alternatives(TYPES[name]) for word in get_args(kind) or ["N"])

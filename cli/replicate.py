@@ -1,10 +1,13 @@
 """`nextbar replicate PAPER`: a paper's experiment, and which of its claims hold."""
 
 import argparse
+from typing import Any
 
 from ..replications import PAPERS, SETTINGS
 from .options import add_settings, given
 from .output import add_json_flag, show
+lazy from ..backtests.folder import new_folder_name
+lazy from ..replications.run import replicate
 
 DATA = """\
 Without --data, each paper uses its own:
@@ -23,9 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..backtests.folder import new_folder_name
-    from ..replications.run import replicate
-
-    settings = {"out": new_folder_name(f"replicate {arguments.paper}")} | given(arguments)
+    settings: dict[str, Any] = {"out": new_folder_name(f"replicate {arguments.paper}")} | given(arguments)
     result = replicate(arguments.paper, full=arguments.full, quick=arguments.quick, **settings)
     return show(arguments, result.folder, lambda: str(result))

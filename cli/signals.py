@@ -7,6 +7,8 @@ from typing import Any
 
 from ..core.console import printable
 from ..core.errors import PluginError, UserError
+lazy from ..backtests.config import plain_value, typed
+lazy from ..signals.catalog import SIGNALS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,8 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..signals.catalog import SIGNALS
-
     for name in arguments.names or SIGNALS.sources():
         try:
             lines = _describe(SIGNALS.find(name))
@@ -30,8 +30,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _describe(signal: Any) -> list[str]:
-    from ..backtests.config import plain_value, typed
-
     defaults = {name: getattr(signal, name, "(required)") for name in signal.parameter_types()}
     parameters = " ".join(f"{name}={typed(plain_value(value))}" for name, value in defaults.items())
     about = inspect.cleandoc(signal.__doc__ or "").partition("\n")[0]

@@ -7,6 +7,10 @@ from ..core.console import note, output_held_back
 from ..core.errors import RESUME_HINT, UserError
 from .options import add_settings, given
 from .output import add_json_flag, show
+lazy from ..backtests.config import read_config
+lazy from ..backtests.folder import new_folder_name
+lazy from ..reports.study_text import summary_text
+lazy from ..studies.run import study
 
 LISTS = """\
 Flags of the model, trading and costs groups take lists and ranges, and every combination is run:
@@ -30,11 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..backtests.config import read_config
-    from ..backtests.folder import new_folder_name
-    from ..reports.study_text import summary_text
-    from ..studies.run import study
-
     if arguments.file and arguments.config:
         raise UserError("Give one settings file: FILE or --config.")
     file, settings = arguments.file or arguments.config, given(arguments)

@@ -2,10 +2,13 @@
 
 import argparse
 
-from ..backtests.settings import FIELDS
+from ..backtests.settings import FLAGS
 from ..core.console import note, output_held_back, printable
 from ..core.formats import counted
 from .options import add_settings, given
+lazy from ..backtests.decision import today
+lazy from ..backtests.folder import json_text
+lazy from ..feeds.calendar import stamp_text
 
 FORMATS = {
     "forecast": "{:+.5f}",
@@ -22,14 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="FILE", help="a run's config.toml, whose schedule is kept")
     parser.add_argument("--holdings", metavar="FILE", help="symbol,shares, and a row called cash")
     parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
-    add_settings(parser, only=FIELDS.keys() - {"out", "verify", "benchmark"})
+    add_settings(parser, only=FLAGS.keys() - {"out", "verify", "benchmark"})
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..backtests.decision import today
-    from ..backtests.folder import json_text
-    from ..feeds.calendar import stamp_text
-
     with output_held_back():
         decision = today(config=arguments.config, holdings=arguments.holdings, **given(arguments))
     table = decision.table.sort_values("forecast", ascending=False, kind="stable")

@@ -7,6 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from datetime import timedelta
 
+lazy from rich.console import Console
+lazy from rich.markup import escape
+lazy from rich.progress import Progress
+
 QUIET_SECONDS = 1.5  # work that ends sooner shows no progress
 LOG_SECONDS = 10.0  # between progress lines when standard error is not a terminal
 
@@ -60,10 +64,6 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
 
 
 def _start_bar(label: str, total: int, stack: ExitStack) -> Callable[[int], None]:
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
     bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
     task = bar.add_task(escape(printable(label)), total=total)
     return lambda done: bar.update(task, completed=done)

@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
+lazy import cloudpickle
+
 from .errors import UserError, blame
 from .folders import PACKAGE
 
@@ -27,8 +29,6 @@ def import_file(file: Path) -> ModuleType:
 
     They are pickled by value, so that they reach workers that cannot see the files.
     """
-    import cloudpickle
-
     if not file.is_file():
         raise UserError(f"There is no file {file}.")
     file = file.resolve()

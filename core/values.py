@@ -4,6 +4,7 @@ import ast
 import math
 import numbers
 import re
+from collections.abc import Mapping
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from .errors import UserError, unknown
@@ -62,6 +63,25 @@ def split_list(text: str) -> list[str]:
         else:
             items[-1] += character
     return [item.strip() for item in items if item.strip()]
+
+
+def pairs(name: str, given: Any) -> dict[str, Any]:
+    """A dict from a dict, from `a=1,b=2`, or from a list of such texts. `a=1,2` keeps its comma."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    found: dict[str, Any] = {}
+    for text in given if isinstance(given, list | tuple) else [given]:
+        key = ""
+        for item in split_list(str(text)):
+            head, equals, value = item.partition("=")
+            if equals and head.strip() and not head.startswith(("[", "(", "{")):
+                key = head.strip()
+                found[key] = value.strip()
+            elif key:
+                found[key] += f",{item}"
+            else:
+                raise UserError(f"{name} takes NAME=VALUE, not '{text}'.")
+    return found
 
 
 def split_call(text: str) -> tuple[str, dict[str, Any]]:

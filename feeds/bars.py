@@ -6,6 +6,7 @@ from typing import Any, overload
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..core.errors import UserError, unknown
 from .calendar import stamp_text
@@ -13,6 +14,16 @@ from .calendar import stamp_text
 PRICE_FIELDS = ("open", "high", "low", "close", "volume", "raw_close")
 GONE_AFTER_BARS = 5
 GONE_AFTER = np.timedelta64(10, "D")
+
+
+class _Field[T: np.generic]:
+    """`bars.close` for `bars["close"]`, with its type."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, bars: Any, owner: type | None = None) -> NDArray[T]:
+        return self if bars is None else bars[self.name]  # type: ignore[return-value]
 
 
 class Bars:
@@ -120,19 +131,19 @@ class Bars:
         view.seed = seed
         return view
 
-    open = property(lambda self: self["open"])
-    high = property(lambda self: self["high"])
-    low = property(lambda self: self["low"])
-    close = property(lambda self: self._fields["close"][self._rows])
-    volume = property(lambda self: self["volume"])
-    raw_close = property(lambda self: self["raw_close"], doc="The vendor's unadjusted close.")
-    returns = property(
-        lambda self: self._fields["returns"][self._rows], doc="Log returns from each symbol's previous price."
-    )
-    listed = property(
-        lambda self: self["listed"], doc="Whether a symbol has had a price in the last 5 bars or 10 days."
-    )
-    universe = property(lambda self: self["universe"], doc="Whether a symbol is listed and a member.")
+    open = _Field[np.float64]()
+    high = _Field[np.float64]()
+    low = _Field[np.float64]()
+    close = _Field[np.float64]()
+    volume = _Field[np.float64]()
+    raw_close = _Field[np.float64]()
+    """The vendor's unadjusted close."""
+    returns = _Field[np.float64]()
+    """Log returns from each symbol's previous price."""
+    listed = _Field[np.bool]()
+    """Whether a symbol has had a price in the last 5 bars or 10 days."""
+    universe = _Field[np.bool]()
+    """Whether a symbol is listed and a member."""
 
     @property
     def dates(self) -> pd.DatetimeIndex:
@@ -144,7 +155,7 @@ class Bars:
         return self._stamps[self._rows]
 
     @property
-    def next_open(self) -> np.ndarray:
+    def next_open(self) -> NDArray[np.float64]:
         """The opens of the bar after the last, for a signal with `next_open = True`."""
         if self._next_open is None:
             raise UserError("past.next_open is only for a signal with next_open = True.")

@@ -16,6 +16,7 @@ from .prices.layouts import Reading
 from .prices.panel import Panel, align, is_intraday
 from .side_inputs.features import add_features
 from .side_inputs.membership import read_membership
+from .sources.kinds import DataSource, TableSource
 from .sources.named_sets import named_set
 from .sources.readers import read_source, source_name
 from .sources.simulated import simulate
@@ -26,14 +27,14 @@ MAX_FILE_NOTES = 6
 
 
 def load_data(
-    source: Any,
+    source: DataSource,
     *,
     symbols: Collection[str] | None = None,
     columns: Mapping[str, str] | None = None,
     date_format: str | None = None,
     adjusted: bool = False,
-    membership: Any = None,
-    features: Any = None,
+    membership: TableSource | None = None,
+    features: TableSource | None = None,
     refresh: bool = False,
 ) -> Dataset:
     """Reads a named set, a file, a folder, `yahoo:TICKERS`, a DataFrame or Series, a dict, or `Bars`.

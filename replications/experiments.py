@@ -16,7 +16,9 @@ from ..strategies.market import default_fill
 from ..studies.result import StudyResult
 from ..studies.run import study
 
-TermsName = Literal["paper", "costs", "tradable"]  # at the close for free; at the close; at a later price
+type TermsName = Literal[
+    "paper", "costs", "tradable"
+]  # at the close for free; at the close; at a later price
 FREE = {"commission_bps": 0, "slippage_bps": 0, "borrow_bps": 0}
 SEEDS, QUICK_SEEDS, QUICK_EPOCHS = 10, 2, 3
 TRADABLE_WORDS = {"next-open": "the next open", "next-close": "the next close"}

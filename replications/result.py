@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..backtests.config import FORMAT
 from ..backtests.folder import new_folder_name, write_folder
+from ..feeds.sources.kinds import FilePath
 from ..reports.page import Banner, Section, Table, render_page
 from ..reports.terminal import MAX_WIDTH, table_lines, wrapped
 from .claims import Claim, claims_frame, claims_section, verdict
@@ -48,7 +49,7 @@ class Replication:
         claims = json.loads(self.claims.to_json(orient="records"))
         return {"format": FORMAT, "paper": self.paper, "quick": self.quick, "claims": claims}
 
-    def save(self, folder: str | Path | None = None) -> Path:
+    def save(self, folder: FilePath | None = None) -> Path:
         """Writes the output folder: `folder`, or a new one in results/."""
         sections = [claims_section(self.checked), *self.sections]
         texts = {"report.html": render_page(self.title, self.verdict, sections, subtitle=self.subtitle)}

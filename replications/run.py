@@ -1,19 +1,25 @@
 """A replication, from end to end."""
 
 from importlib import import_module
-from typing import Any
+from typing import Unpack
 
 from ..backtests.folder import check_folder
-from ..backtests.settings import Settings
+from ..backtests.settings import ReplicationOptions, pick, settings_from
 from ..core.console import note
 from ..core.errors import UserError, unknown
+from ..feeds.sources.kinds import DataSource
 from . import PAPERS, SETTINGS
 from .experiments import Request
 from .result import FILE_STEMS, Replication
 
 
 def replicate(
-    paper: str, data: Any = None, *, full: bool = False, quick: bool = False, **settings: Any
+    paper: str,
+    data: DataSource | None = None,
+    *,
+    full: bool = False,
+    quick: bool = False,
+    **settings: Unpack[ReplicationOptions],
 ) -> Replication:
     """Reruns the experiment of `golovachev`, `hansson` or `chen`, and checks each of the paper's claims.
 
@@ -25,19 +31,19 @@ def replicate(
     for name in settings:
         if name not in SETTINGS:
             raise unknown("setting of a replication", name, SETTINGS)
-    chosen = Settings.of({"data": data, **settings})
-    if chosen.benchmark is not None and paper != "golovachev":
+    chosen = settings_from({"data": data, **settings})
+    if chosen["benchmark"] is not None and paper != "golovachev":
         raise UserError(f"{paper} compares each index with holding it, so it takes no --benchmark.")
-    if chosen.out is not None:
-        check_folder(chosen.out, FILE_STEMS)
-    reader = chosen.pick("columns", "date_format", "adjusted")
+    if chosen["out"] is not None:
+        check_folder(chosen["out"], FILE_STEMS)
+    reader = pick(chosen, "columns", "date_format", "adjusted")
     request = Request(
-        full=full, quick=quick, reader=reader, **chosen.pick("data", "benchmark", "jobs", "refresh")
+        full=full, quick=quick, reader=reader, **pick(chosen, "data", "benchmark", "jobs", "refresh")
     )
     note(f"Replicating {PAPERS[paper]}.")
     experiment = import_module(f".{paper}.experiment", __package__).run(request)
     result: Replication = import_module(f".{paper}.page", __package__).write(experiment)
     result.quick = quick
-    if chosen.out is not None:
-        result.save(chosen.out)
+    if chosen["out"] is not None:
+        result.save(chosen["out"])
     return result

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from ..core.console import printable
 
-Spec = dict[str, Any]
+type Spec = dict[str, Any]
 
 BLUE, ORANGE, GREY, GREEN, RED, PURPLE = "#1d5fd1", "#d97a1a", "#5b6472", "#1a8a5a", "#c8403a", "#8250c4"
 PALETTE = (BLUE, ORANGE, GREEN, PURPLE, RED, "#1593a5", "#8a6d3b", GREY)

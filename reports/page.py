@@ -8,16 +8,15 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+lazy from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..core.console import printable
 
-if TYPE_CHECKING:
-    from jinja2 import Environment
-
 TEMPLATES = Path(__file__).with_name("templates")
 
-Tone = Literal["good", "neutral", "warning"]
+type Tone = Literal["good", "neutral", "warning"]
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class Code:
     text: str
 
 
-PageItem = Chart | Table | Text | Bullets | Code
+type PageItem = Chart | Table | Text | Bullets | Code
 
 
 @dataclass(frozen=True)
@@ -119,8 +118,6 @@ def fill(template: str, **values: Any) -> str:
 
 @cache
 def _environment() -> Environment:
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),
         autoescape=True,

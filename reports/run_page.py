@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+lazy from plotly.graph_objects import Figure
+
 from ..analyzers.analysis import RunAnalysis
 from ..analyzers.run_record import RunRecord
 from ..core.formats import number, p_value, percent
@@ -54,8 +56,6 @@ def notebook_html(record: RunRecord, analysis: RunAnalysis) -> str:
 
 
 def equity_figure(record: RunRecord, analysis: RunAnalysis) -> Any:
-    from plotly.graph_objects import Figure
-
     return Figure(run_charts.equity(record, analysis).figure)
 
 

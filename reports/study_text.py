@@ -8,7 +8,7 @@ from ..core.formats import counted, number, p_value, percent
 from . import terminal
 from .page import Banner, Table
 
-Summary = Mapping[str, Any]
+type Summary = Mapping[str, Any]
 
 
 def banner(summary: Summary) -> Banner:

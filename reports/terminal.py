@@ -3,13 +3,14 @@
 import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
-from itertools import zip_longest
+
+lazy from rich.console import Console
+lazy from rich.table import Table as Grid
 
 from ..core.console import printable
 from .page import Banner, Table
 
 MAX_WIDTH = 100
-NARROWEST_TEXT = 20  # a column of text wraps no further
 BOLD = "1"
 TONES = {"good": "1;32", "neutral": "1", "warning": "1;31"}
 
@@ -47,39 +48,21 @@ def wrapped(text: str, width: int, lead: str = "") -> list[str]:
 
 
 def table_lines(table: Table, width: int, colour: bool = False) -> list[str]:
-    """The title heads a lone first column of text where it fits. A last column of text after that wraps."""
-    header = list(table.header or [""] * len(table.rows[0]))
-    cells = [[printable(cell).replace("\n", " ") for cell in row] for row in (header, *table.rows)]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    if wrapping := max(table.text_columns):
-        excess = sum(widths) + 2 * len(widths) - width
-        widths[wrapping] = min(widths[wrapping], max(widths[wrapping] - excess, NARROWEST_TEXT))
-    inline = not wrapping and len(table.title) + sum(widths[1:]) + 2 * len(widths[1:]) <= width
-    if inline:
-        widths[0] = max(widths[0], len(table.title) - 2)
-
-    def drawn(row: list[str]) -> list[str]:
-        parts = [textwrap.wrap(cell, size) if len(cell) > size else [cell] for cell, size in zip(row, widths)]
-        return [
-            "".join(
-                "  " + (cell.ljust(size) if at in table.text_columns else cell.rjust(size))
-                for at, (cell, size) in enumerate(zip(line, widths))
-            ).rstrip()
-            for line in zip_longest(*parts, fillvalue="")
-        ]
-
-    top = drawn(cells[0])
-    heading = (
-        [(table.title.ljust(widths[0] + 2) + top[0][widths[0] + 2 :]).rstrip()]
-        if inline
-        else [table.title, *top]
-    )
-    body = [line for row in cells[1:] for line in drawn(row)]
-    return [
-        *(_styled(line, BOLD, colour) for line in heading if line),
-        *body,
-        *wrapped(table.note, width, "  "),
-    ]
+    """Columns of text wrap where the table would be too wide."""
+    grid = Grid(box=None, show_header=bool(table.header), header_style="bold", padding=(0, 0, 0, 2))
+    for at, name in enumerate(table.header or [""] * len(table.rows[0])):
+        text = at in table.text_columns
+        grid.add_column(
+            printable(name), justify="left" if text else "right", no_wrap=not text, overflow="fold"
+        )
+    for row in table.rows:
+        grid.add_row(*(printable(cell).replace("\n", " ") for cell in row))
+    # Users' text is neither markup nor emoji.
+    console = Console(width=width, force_terminal=colour, force_jupyter=False, markup=False, emoji=False)
+    with console.capture() as drawn:
+        console.print(grid)
+    heading = [_styled(line, BOLD, colour) for line in wrapped(table.title, width)]
+    return [*heading, *map(str.rstrip, drawn.get().splitlines()), *wrapped(table.note, width, "  ")]
 
 
 def _styled(text: str, code: str, colour: bool) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,8 @@ from ..core.values import Interval
 from ..feeds.bars import Bars
 from .inputs.lags import Lagged, lagged, latest_returns
 
-FitNotes = Mapping[str, Any] | None
+type PerSymbol = ArrayLike | Mapping[str, float]
+type FitNotes = Mapping[str, Any] | None
 EXTRAS = ("prob_up", "volatility", "classes")  # the arrays of a `Forecast` besides its value
 
 
@@ -24,13 +25,14 @@ class Forecast:
     probabilities that the log return falls below, between and above the rising `class_edges`.
     """
 
-    value: ArrayLike
-    prob_up: ArrayLike | None = None
-    volatility: ArrayLike | None = None
+    value: PerSymbol
+    prob_up: PerSymbol | None = None
+    volatility: PerSymbol | None = None
     classes: ArrayLike | None = None
     class_edges: Sequence[float] = ()
 
 
+@dataclass_transform(kw_only_default=True, eq_default=False)
 class Signal(Plugin):
     """A forecasting model. Annotated fields are its parameters."""
 
@@ -53,7 +55,7 @@ class Signal(Plugin):
         """
         return None
 
-    def predict(self, past: Bars) -> ArrayLike | Forecast:
+    def predict(self, past: Bars) -> PerSymbol | Forecast:
         """The expected log return of each symbol over the next `horizon` bars, or a score; NaN for none."""
         raise NotImplementedError
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from annotated_types import Gt
@@ -13,9 +13,7 @@ from .base import Forecast
 from .inputs.lags import check_window, pack_latest
 from .inputs.targets import returns_ahead
 from .networks.base import FLAT, Layers, Network
-
-if TYPE_CHECKING:
-    from .networks.stacked_logistic import StackedLogistic
+lazy from .networks.stacked_logistic import StackedLogistic
 
 DAYS = 3  # of changes in the close, the high and the low
 INPUTS = 1 + 3 * DAYS
@@ -41,8 +39,6 @@ class NN(Network):
         return 1500 if self.inputs == "linear" else 3500
 
     def architecture(self) -> StackedLogistic:
-        from .networks.stacked_logistic import StackedLogistic
-
         return StackedLogistic(
             hidden=self.hidden,
             epochs=self.epochs or self.paper_epochs(),

@@ -37,8 +37,7 @@ class Haken(Signal):
     refit = 1
     cacheable = True
 
-    _prototypes: np.ndarray  # (symbols, components, lags), like the adjoints
-    _adjoints: np.ndarray
+    _prototypes = _adjoints = np.empty(0)  # (symbols, components, lags) once fitted
 
     def validate(self) -> None:
         check_components(self.lags, self.components)

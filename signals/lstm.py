@@ -1,7 +1,5 @@
 """The four LSTM networks of Hansson, "On stock return prediction with LSTM networks"."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ..core.limits import Count, Share
@@ -9,9 +7,7 @@ from ..feeds.bars import Bars
 from .base import Forecast
 from .inputs.lags import latest_returns
 from .networks.base import FLAT, Layers, Network
-
-if TYPE_CHECKING:
-    from .networks.stacked_lstm import StackedLSTM
+lazy from .networks.stacked_lstm import StackedLSTM
 
 
 class LSTM(Network):
@@ -31,8 +27,6 @@ class LSTM(Network):
         return self.kind == "score"
 
     def architecture(self) -> StackedLSTM:
-        from .networks.stacked_lstm import StackedLSTM
-
         return StackedLSTM(
             hidden=self.hidden,
             epochs=self.epochs,

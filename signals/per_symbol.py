@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import UserError, unknown
+from ..feeds.tables.frames import as_pandas
 
 
 def per_symbol(answer: Any, symbols: tuple[str, ...], missing: float = np.nan) -> np.ndarray:
     """A plugin's answer as one number per symbol. Labelled answers are matched by label."""
     if type(answer) is np.ndarray and answer.shape == (len(symbols),) and answer.dtype.kind == "f":
         return answer
-    if isinstance(answer, pd.DataFrame) and len(answer) == 1:
+    if isinstance(answer := as_pandas(answer), pd.DataFrame) and len(answer) == 1:
         answer = answer.iloc[0]
     if isinstance(answer, Mapping):
         answer = pd.Series(answer, index=pd.Index(list(answer), dtype=object))

@@ -1,21 +1,22 @@
 """Rules turn one bar's forecasts into target weights."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, dataclass_transform
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..core.compiled import kernel
 from ..core.limits import Count, Natural
 from ..core.parameters import Plugin
 from ..core.plugins import Catalog
 from ..feeds.bars import Bars
+from ..signals.base import PerSymbol
 
 
+@dataclass_transform(kw_only_default=True, eq_default=False)
 class Rule(Plugin):
     """A trading rule. Annotated fields are its parameters."""
 
-    def weights(self, forecast: np.ndarray, past: Bars, held: np.ndarray) -> ArrayLike:
+    def weights(self, forecast: np.ndarray, past: Bars, held: np.ndarray) -> PerSymbol:
         """Each symbol's share of equity, negative for a short; NaN leaves a holding as it is.
 
         `forecast` is NaN where there is none, and `held` has the weights at this close.
@@ -51,7 +52,7 @@ class Ranking:
 class TableRule(Rule):
     """A rule that can decide many bars at once, as long as it does not look at what is held."""
 
-    def weights(self, forecast: np.ndarray, past: Bars, held: np.ndarray) -> ArrayLike:
+    def weights(self, forecast: np.ndarray, past: Bars, held: np.ndarray) -> PerSymbol:
         return self.table(Ranking(forecast[None]), held)[0]
 
     def table(self, ranking: Ranking, held: np.ndarray) -> np.ndarray:

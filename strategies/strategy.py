@@ -13,7 +13,7 @@ from .broker import BasketBroker
 from .ledger import Ledger
 from .trader import Trader
 
-AnalyzerSpec = type | tuple[type, dict[str, Any]]
+type AnalyzerSpec = type | tuple[type, dict[str, Any]]
 
 
 class SignalStrategy(bt.Strategy):

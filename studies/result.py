@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from plotly.graph_objects import Figure
 
 from ..backtests.config import config_text
 from ..backtests.folder import check_folder, new_folder_name, write_folder
 from ..backtests.result import FILE_STEMS as RUN_STEMS
 from ..backtests.result import Result
 from ..backtests.run import run
+from ..backtests.settings import changed
+from ..feeds.sources.kinds import FilePath
 from ..reports.study_page import equity_figure, render
 from ..reports.study_text import summary_text
 from ..signals.walk.forecast_table import ForecastTable
@@ -75,7 +78,7 @@ class StudyResult:
     def backtest(self, variant: int, *, verify: bool = False) -> Result:
         """The variant as a single run through Cerebro, without fitting again."""
         prepared = self._sweep.plan.prepared(variant)
-        prepared.settings = prepared.settings.changed(verify=verify)
+        prepared.settings = changed(prepared.settings, verify=verify)
         return run(prepared, self.forecasts(variant))
 
     @cached_property
@@ -105,7 +108,7 @@ class StudyResult:
         varied = self.settings[varied_columns(self._sweep.plan, self.settings)]
         return table.join(varied.drop(columns=table.columns, errors="ignore"), on="variant")
 
-    def save(self, folder: str | Path | None = None) -> Path:
+    def save(self, folder: FilePath | None = None) -> Path:
         """Writes the output folder: `folder`, or a new one in results/."""
         folder = Path(folder or new_folder_name("study")).expanduser()
         check_study_folder(folder)
@@ -122,15 +125,13 @@ class StudyResult:
 
     def plot(self) -> Any:
         """A Plotly figure of `equity`, from the first choice of walk-forward selection on."""
-        from plotly.graph_objects import Figure
-
         return Figure(equity_figure(self.summary, self.equity))
 
     def __repr__(self) -> str:
         return summary_text(self.summary)
 
 
-def check_study_folder(folder: str | Path) -> None:
+def check_study_folder(folder: FilePath) -> None:
     check_folder(folder, FILE_STEMS)
     check_folder(Path(folder) / BEST, RUN_STEMS)
 

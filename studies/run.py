@@ -1,13 +1,14 @@
 """A study, from end to end."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Unpack
 
 from ..backtests.config import read_config
+from ..backtests.settings import Options, SignalSpec
 from ..core.console import note
 from ..core.formats import counted
 from ..core.values import Interval, convert
+from ..feeds.sources.kinds import DataSource, FilePath
 from .analysis.comparison import Comparison
 from .grid.plan import make_plan
 from .grid.table import plain_study
@@ -17,13 +18,13 @@ from .sweep.all_variants import Sweep
 
 
 def study(
-    signal: Any = None,
-    data: Any = None,
+    signal: SignalSpec | Iterable[SignalSpec] | None = None,
+    data: DataSource | None = None,
     *,
-    config: str | Path | None = None,
+    config: FilePath | None = None,
     variants: Sequence[Mapping[str, Any]] | None = None,
     select_every: Interval | None = None,
-    **settings: Any,
+    **settings: Unpack[Options[Iterable[Any]]],
 ) -> StudyResult:
     """Runs every combination of the settings over the same dates, and corrects for having tried them all.
 
@@ -37,8 +38,8 @@ def study(
     every = convert("--select-every", values.pop("select_every", None), Interval | None)
     grid = build_grid(values, variants)
     base = grid.base
-    if base.out is not None:
-        check_study_folder(base.out)
+    if base["out"] is not None:
+        check_study_folder(base["out"])
     note(f"Study of {counted(len(grid.variants), 'variant')}, from {counted(len(grid.models), 'model')}.")
     plan = make_plan(grid)
     if recorded_hash and recorded_hash != plan.shared.data_hash:
@@ -48,7 +49,7 @@ def study(
         sweep.run(store, workers)
     plain = plain_study(plan, values, variants) | ({} if every is None else {"select_every": every})
     result = StudyResult(Comparison(sweep, every), plain)
-    if base.out is not None:
-        result.save(base.out)
+    if base["out"] is not None:
+        result.save(base["out"])
     store.finish()
     return result

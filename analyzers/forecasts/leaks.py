@@ -20,7 +20,7 @@ STANDARD_ERRORS = 4
 MAX_CELLS = 2_000_000  # of a larger run, only evenly spaced symbols are checked
 
 
-Leak = str  # the evidence, as a clause for the verdict
+type Leak = str  # the evidence, as a clause for the verdict
 
 
 def checked_columns(bars: int, symbols: int) -> slice:

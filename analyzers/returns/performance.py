@@ -13,7 +13,7 @@ from ...strategies.ledger import Ledger
 # Those three take a second to import, half the time of a whole run.
 empyrical = import_deferring("empyrical", unused=("scipy.stats", "scipy.optimize", "yfinance"))
 
-Figures = dict[str, float | None]
+type Figures = dict[str, float | None]
 NO_VARIATION = 1e-13  # a smaller standard deviation of returns is rounding error
 
 

@@ -4,6 +4,7 @@ import math
 import warnings
 
 import numpy as np
+lazy from arch.bootstrap import MCS
 
 from ..returns.sharpe import block_length
 from ..significance import NOISE, Undefined, require_bars, seeded
@@ -61,8 +62,6 @@ def confidence_set(returns: np.ndarray, seed: int = 0) -> np.ndarray:
 
     From Hansen, Lunde and Nason, "The Model Confidence Set". The loss is minus the return per unit of risk.
     """
-    from arch.bootstrap import MCS
-
     require_bars(returns.shape[1])
     if len(returns) < 2:
         return np.ones(len(returns), dtype=bool)

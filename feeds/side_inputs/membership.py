@@ -17,7 +17,7 @@ from ..tables.files import read_table
 from ..tables.numbers import is_missing
 from ..tables.table import Table, as_text, matches
 
-Spell = tuple[str, np.datetime64, np.datetime64]  # a symbol, its first day in and its first day out
+type Spell = tuple[str, np.datetime64, np.datetime64]  # a symbol, its first day in and its first day out
 _ALWAYS = np.array(["0001-01-01", "9999-12-31"], dtype="datetime64[us]")
 
 

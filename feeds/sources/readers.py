@@ -16,7 +16,7 @@ from ...core.errors import UserError, unknown
 from ..prices.layouts import Reading, read_prices
 from ..tables.columns import Hints
 from ..tables.files import is_table_file, read_table, stem_of
-from ..tables.frames import frame_table
+from ..tables.frames import as_pandas, frame_table
 from .named_sets import NAMED_SETS, NamedSet, named_set
 from .yahoo import fetch, split_tickers
 
@@ -33,8 +33,8 @@ def read_source(
         return _read_named(source, named, symbols, refresh)
     if isinstance(source, str) and source.lower().startswith("yahoo:"):
         return _read_yahoo(split_tickers(source[6:]), symbols, refresh)
-    if isinstance(source, pd.DataFrame | pd.Series):
-        return [read_prices(frame_table(source, f"The {source_name(source)}"), hints)]
+    if isinstance(frame := as_pandas(source), pd.DataFrame | pd.Series):
+        return [read_prices(frame_table(frame, f"The {source_name(source)}"), hints)]
     if isinstance(source, Mapping) and source:
         return [_read_item(str(symbol), frame, hints) for symbol, frame in source.items()]
     if not isinstance(source, str | Path) or not str(source).strip():
@@ -68,7 +68,7 @@ def _read_file(path: Path, hints: Hints, own_name: bool = False) -> Reading:
 
 def _read_item(symbol: str, frame: Any, hints: Hints) -> Reading:
     """An item of a dict. Its key is the symbol, whatever the frame calls it."""
-    if not isinstance(frame, pd.DataFrame | pd.Series):
+    if not isinstance(frame := as_pandas(frame), pd.DataFrame | pd.Series):
         raise UserError(
             f"The prices of {symbol} must be a DataFrame or a Series, not {type(frame).__name__}."
         )

@@ -7,6 +7,9 @@ from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
+lazy import yfinance
+lazy from yfinance.data import YfData
+lazy from yfinance.exceptions import YFRateLimitError
 
 from ...core.console import note, progress
 from ...core.errors import UserError
@@ -38,10 +41,6 @@ def fetch(tickers: list[str], refresh: bool) -> dict[str, Path]:
 
 
 def _download(files: dict[str, Path]) -> None:
-    import yfinance
-    from yfinance.data import YfData
-    from yfinance.exceptions import YFRateLimitError
-
     YfData.cache_get.cache_clear()  # it remembers failed replies too
     failures = {}
     hiding, yfinance.config.debug.hide_exceptions = yfinance.config.debug.hide_exceptions, False
@@ -75,8 +74,6 @@ def _download(files: dict[str, Path]) -> None:
 
 
 def _history(ticker: Any) -> pd.DataFrame:
-    from yfinance.exceptions import YFRateLimitError
-
     for pause in (*PAUSES, None):
         try:
             history = ticker.history(period="max", interval="1d", auto_adjust=False, actions=False)

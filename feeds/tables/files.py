@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+lazy from pyarrow.parquet import ParquetFile
 
 from ...core.errors import UserError
 from .columns import NAMES, plain
 from .delimited import HEAD_ROWS, split_text, uneven_columns
-from .frames import decoded, frame_table
+from .frames import as_pandas, decoded, frame_table
 from .headers import Header, find_header
 from .memory import require_memory
 from .table import Table, clean_label
@@ -40,10 +41,10 @@ def stem_of(path: Path) -> str:
 
 def read_table(source: Any, keys: Collection[str] = NAMES["date"], label: str = "DataFrame") -> Table:
     """`keys` are plain names by which the header is known. `label` names a DataFrame in messages."""
-    if isinstance(source, pd.DataFrame | pd.Series):
+    if isinstance(source := as_pandas(source), pd.DataFrame | pd.Series):
         return frame_table(source, label)
     if not isinstance(source, str | Path):
-        raise UserError(f"{label} must be a file or a pandas DataFrame, not {type(source).__name__}.")
+        raise UserError(f"{label} must be a file or a DataFrame, not {type(source).__name__}.")
     path = Path(os.path.expanduser(source))
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".zip", ".json", ".pkl", ".feather", ".h5"):
@@ -91,8 +92,6 @@ def _workbook_table(path: Path, keys: Collection[str]) -> Table:
 
 
 def _parquet_table(path: Path) -> Table:
-    from pyarrow.parquet import ParquetFile
-
     with ParquetFile(path, pre_buffer=False) as file:
         require_memory(16 * file.metadata.num_rows * file.metadata.num_columns, f"Reading {path}")
         table = file.read()

@@ -1,6 +1,7 @@
 """DataFrames and Series as tables."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,14 @@ import pyarrow.csv
 from ...core.errors import UserError
 from .columns import FIELD_NAMES, plain
 from .table import Table, clean_label, is_text
+
+
+def as_pandas(source: Any) -> Any:
+    """A table of polars, or any other that speaks Arrow, as a DataFrame; anything else as it is."""
+    foreign = not isinstance(source, pd.DataFrame) and hasattr(type(source), "__arrow_c_stream__")
+    return (
+        pa.table(source).to_pandas(date_as_object=False) if foreign and hasattr(source, "columns") else source
+    )
 
 
 def frame_table(frame: pd.DataFrame | pd.Series, origin: str, stem: str = "asset") -> Table:

@@ -1,5 +1,7 @@
 """Refusing data that cannot fit."""
 
+lazy import psutil
+
 from ...core.errors import UserError
 
 ALWAYS_FITS = 1 << 27
@@ -8,8 +10,6 @@ ALWAYS_FITS = 1 << 27
 def require_memory(size: int, work: str) -> None:
     if size <= ALWAYS_FITS:
         return
-    import psutil
-
     free = psutil.virtual_memory().available
     if size > free:
         raise UserError(

@@ -10,7 +10,7 @@ import pandas as pd
 from ...analyzers.forecasts.accuracy import always_up_rate, confusion, hit_rate
 from ...backtests.config import command_line, plain_settings
 from ...backtests.prepare import PreparedRun, prepare
-from ...backtests.settings import Settings
+from ...backtests.settings import settings_from
 from ...core.console import progress
 from ...core.errors import UserError
 from ...core.formats import listing
@@ -132,7 +132,7 @@ def _prepared(request: Request, prices: Prices, network: Network) -> PreparedRun
     schedule = fitted_once(prices, opening, prices.rows(TEST_START, END)[0], last)
     parameters = {"inputs": network.inputs, "hidden": [network.hidden], "next_open": network.gap == TOMORROW}
     model = {"signal": network.signal, "set": parameters | request.training}
-    return prepare(Settings.of(prices.settings | schedule | model), prices.dataset)
+    return prepare(settings_from(prices.settings | schedule | model), prices.dataset)
 
 
 def _scored(network: Network, prepared: PreparedRun, stack: Stack) -> tuple[pd.DataFrame, list[np.ndarray]]:
@@ -151,7 +151,7 @@ def _scored(network: Network, prepared: PreparedRun, stack: Stack) -> tuple[pd.D
             "commonest_class": counts.commonest_share(),
             "direction": hit_rate(forecasts.value, realized),
             "always_up": always_up_rate(forecasts.value, realized),
-            "command": command_line(plain_settings(prepared.settings.changed(seed=seed), prepared.signal)),
+            "command": command_line(plain_settings(prepared.resolved() | {"seed": seed}, prepared.signal)),
         }
         rows.append(network._asdict() | scores)
         hits.append(
@@ -172,9 +172,7 @@ def _trade(
             tables.append(table.dropna())
             labels += [network._asdict() | {"seed": seed}] * len(RULES)
     fill = "same-open" if prepared.signal is not None and prepared.signal.next_open else "next-open"
-    trial = request.study(
-        prices, terms, forecasts=tables, rule=RULES, fill=fill, **prepared.settings.pick("start", "end")
-    )
+    trial = request.study(prices, terms, forecasts=tables, rule=RULES, fill=fill, **prepared.period)
     unrepeatable = ["forecasts", "command", "seed", "train", "window", "refit"]
     trial.table = pd.DataFrame(labels).join(trial.table.drop(columns=unrepeatable, errors="ignore"))
     return trial

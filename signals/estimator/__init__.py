@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from sklearn.base import clone, is_classifier
+lazy from sklearn.ensemble import HistGradientBoostingRegressor
+lazy from sklearn.exceptions import ConvergenceWarning
 
 from ...core.errors import UserError
 from ...core.limits import Count, Positive
@@ -45,8 +48,6 @@ class LaggedEstimator(LaggedModel):
         raise NotImplementedError
 
     def validate(self) -> None:
-        from sklearn.base import is_classifier
-
         self._template = template = self.build()
         self.kind = "score" if is_classifier(template) else "return"
         methods = ("predict_proba", "decision_function") if self.kind == "score" else ()
@@ -105,9 +106,6 @@ class LaggedEstimator(LaggedModel):
         return None
 
     def _fit(self, inputs: np.ndarray, targets: np.ndarray, rng: np.random.Generator) -> Fitted | None:
-        from sklearn.base import clone
-        from sklearn.exceptions import ConvergenceWarning
-
         model = clone(self._template)
         for name, value in model.get_params().items():
             if name.rpartition("__")[2] == "random_state" and value is None:
@@ -148,8 +146,6 @@ class GBM(LaggedEstimator):
     cacheable = True
 
     def build(self) -> Any:
-        from sklearn.ensemble import HistGradientBoostingRegressor
-
         return HistGradientBoostingRegressor(
             max_iter=self.trees,
             max_depth=self.depth,

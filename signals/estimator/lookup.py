@@ -4,6 +4,9 @@ import pkgutil
 from importlib import import_module
 from typing import Any
 
+lazy from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+lazy from sklearn.utils import all_estimators
+
 from ...core.errors import UserError, unknown
 from ...core.user_files import import_file, split_file_spec
 from ...core.values import split_call
@@ -13,8 +16,6 @@ USUAL_PARTS = ("linear_model", "tree", "svm", "neighbors", "ensemble")  # import
 
 def create_estimator(given: Any) -> Any:
     """An unfitted regressor or classifier, so that nothing that `given` has learnt can leak into a run."""
-    from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
-
     if isinstance(given, str):
         given = _from_text(given)
     elif isinstance(given, type):
@@ -51,8 +52,6 @@ def _find_class(name: str) -> Any:
     for part in USUAL_PARTS:
         if isinstance(found := getattr(import_module(f"sklearn.{part}"), name, None), type):
             return found
-    from sklearn.utils import all_estimators
-
     classes = dict(all_estimators(["regressor", "classifier"]))
     if name not in classes:
         raise unknown("scikit-learn regressor or classifier", name, classes)
@@ -60,8 +59,6 @@ def _find_class(name: str) -> Any:
 
 
 def _construct(kind: Any, values: dict[str, Any]) -> Any:
-    from sklearn.base import BaseEstimator
-
     if not (isinstance(kind, type) and issubclass(kind, BaseEstimator)):
         raise UserError(f"estimator must be a subclass of scikit-learn's BaseEstimator, not {kind!r:.80}.")
     try:

@@ -39,7 +39,7 @@ def random_start(past: Bars, components: int) -> np.ndarray:
 
 
 def independent_components(returns: np.ndarray, lags: int, start: np.ndarray) -> Independent:
-    """The ICA of every window of `lags` values in each row, from `start`, (symbols, components, components)."""
+    """The ICA of each row's windows of `lags` values, from `start`, (symbols, components, components)."""
     principal = principal_components(returns, lags, start.shape[1])
     spreads = np.sqrt(np.where(principal.failed[:, None], np.nan, principal.variances))[:, :, None]
     whitening = principal.axes / spreads

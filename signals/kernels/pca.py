@@ -12,7 +12,7 @@ from .lag_windows import NO_VARIANCE, SINGULAR, window_moments
 class Principal(NamedTuple):
     """`axes` is (symbols, components, lags), orthonormal rows; `variances` is (symbols, components), falling.
 
-    `means` is the average window. `failed` marks the symbols whose windows vary in fewer directions than that.
+    `means` is the mean window. `failed` marks the symbols whose windows vary in fewer directions than that.
     """
 
     means: np.ndarray

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
-from types import ModuleType
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self, cast
 
 import numpy as np
 from annotated_types import Le, Len
@@ -13,9 +12,8 @@ from ...core.limits import Count, Positive
 from ...feeds.bars import Bars
 from ..base import FitNotes
 from ..batched import Batched
-
-if TYPE_CHECKING:
-    from .training import Architecture, Fitted
+lazy from . import training
+lazy from .training import Architecture, Fitted
 
 type Layers = Annotated[tuple[Annotated[Count, Le(1024)], ...], Len(1, 8)]  # the units in each
 
@@ -36,7 +34,7 @@ class Network(Batched):
     refit = 252
     cacheable = True
 
-    _fitted: Fitted
+    _fitted = cast("Fitted", None)  # an annotation would ask type checkers for an argument
 
     def architecture(self) -> Architecture:
         """The network and its training, which need torch."""
@@ -48,7 +46,7 @@ class Network(Batched):
 
     def refits_per_stack(self, symbols: int) -> int:
         # A run that names cuda may be planned on a machine without a card, for workers that have one.
-        device = self._training().chosen_device("auto") if self.device == "auto" else self.device
+        device = self._device() if self.device == "auto" else self.device
         return max(1, MODELS_PER_BLOCK[device] // symbols)
 
     def fit(self, past: Bars) -> FitNotes:
@@ -60,8 +58,7 @@ class Network(Batched):
         first = signals[0]
         if any((type(s), s.parameters()) != (type(first), first.parameters()) for s in signals):
             raise UserError("Networks with different parameters cannot be trained in one stack.")
-        training = first._training()
-        device = training.chosen_device(first.device)
+        device = first._device()
         architecture = first.architecture()
         models = [
             training.Examples(inputs, targets, past.rng(symbol)) if len(inputs) >= MIN_EXAMPLES else None
@@ -79,9 +76,7 @@ class Network(Batched):
         """Each symbol's network on (bars, symbols, inputs). NaN where the fit failed or an input is NaN."""
         return self._fitted.outputs(inputs)
 
-    def _training(self) -> ModuleType:
+    def _device(self) -> str:
         if find_spec("torch") is None:
             raise UserError(f"The signal {self.label()} needs PyTorch. Install it with: pip install torch")
-        from . import training
-
-        return training
+        return training.chosen_device(self.device)

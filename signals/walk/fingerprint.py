@@ -11,6 +11,8 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+lazy import psutil
+
 from ...core.folders import PACKAGE
 from ..base import Signal
 from ..catalog import SIGNALS
@@ -88,8 +90,6 @@ def _is_ours(owner: type) -> bool:
 
 def _source_files(owner: type) -> list[Path]:
     """A class's file, and the modules beside it that it imports, directly or not."""
-    import psutil
-
     files = [Path(str(sys.modules[owner.__module__].__file__))]
     for file in files:
         files += [found for found in dict.fromkeys(_imported(file, files[0].parent)) if found not in files]

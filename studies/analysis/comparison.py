@@ -23,7 +23,7 @@ from ..sweep.all_variants import Sweep
 
 SET_CANDIDATES = 200
 
-Records = list[dict[str, Any]]
+type Records = list[dict[str, Any]]
 
 
 class Comparison:
@@ -32,7 +32,7 @@ class Comparison:
     def __init__(self, sweep: Sweep, select_every: Interval | None = None) -> None:
         self.sweep, self.reasons = sweep, dict[str, str]()
         self.bars = sweep.returns.shape[1]
-        self.bars_per_year = float(sweep.plan.shared.settings.bars_per_year or 0)
+        self.bars_per_year = sweep.plan.shared.bars_per_year
         self.select_every = select_every or max(1, round(self.bars_per_year / 4))
         self.traded = np.flatnonzero(~np.isnan(sweep.figure("bars")))
 
@@ -72,7 +72,7 @@ class Comparison:
     def benchmark(self) -> tuple[str, np.ndarray]:
         """Its name and equity. A data set's own index is too easy to beat with stocks that survived."""
         sweep, ledger = self.sweep, self.best_ledger
-        if sweep.index is not None and sweep.plan.grid.base.benchmark is not None:
+        if sweep.index is not None and sweep.plan.grid.base["benchmark"] is not None:
             return str(sweep.index_name), sweep.index / sweep.index[0] * ledger.terms.cash
         return "equal weights", equal_weight_account(ledger.market, ledger.terms).equity
 
@@ -155,7 +155,7 @@ class Comparison:
     def rates(self) -> np.ndarray:
         """Each variant's risk-free return for one bar."""
         grid = self.sweep.plan.grid
-        yearly = [choice.values.get("risk_free", grid.base.risk_free) for choice in grid.tradings]
+        yearly = [choice.values.get("risk_free", grid.base["risk_free"]) for choice in grid.tradings]
         return np.array(yearly)[grid.variants[:, 1]] / self.bars_per_year
 
     def _unless_undefined[Found](self, name: str, compute: Callable[[], Found]) -> Found | None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...analyzers.returns.performance import headline
 from ...backtests.prepare import PreparedRun
+from ...backtests.settings import checked, pick
 from ...core.console import progress
 from ...core.workers import Workers
 from ...signals.walk.forecast_table import ForecastTable
@@ -29,11 +30,12 @@ def by_cost(comparison: Comparison) -> Records:
     """The best variant at multiples of its costs."""
     model, trading = comparison.sweep.parts(comparison.best)
     trader = VariantTrader(model, comparison.sweep.forecasts(comparison.best))
-    costs, records = trading.applied(model).settings.pick(*COSTS), []
+    costs, records = pick(trading.applied(model).settings, *COSTS), []
     for multiple in COST_MULTIPLES if any(costs.values()) else ():
         scaled = {name: multiple * cost for name, cost in costs.items()}
         with suppress(*FAILURES):  # costs past the settings' limits
-            ledger = trader.trade(replace(trading, values=trading.values | scaled))
+            within = {name: checked(name, cost) for name, cost in scaled.items()}
+            ledger = trader.trade(replace(trading, values=trading.values | within))
             bps = scaled["commission_bps"] + scaled["slippage_bps"]
             records.append({"multiple": multiple, "bps": bps} | _account_headline(ledger, model))
     return records
@@ -57,7 +59,7 @@ def without_each_symbol(comparison: Comparison, recorded: Ledger) -> Records:
     records = []
     with progress("Leaving out each symbol", len(groups)) as advance:
         tasks = [(model, forecasts, trading, group) for group in groups]
-        for found in Workers(model.settings.jobs).map(_without, tasks):
+        for found in Workers(model.settings["jobs"]).map(_without, tasks):
             records += found
             advance(1)
     return sorted(records, key=lambda record: record["total_return"] or 0)
@@ -78,6 +80,4 @@ def _without(
 
 
 def _account_headline(ledger: Ledger, model: PreparedRun) -> dict[str, Any]:
-    return headline(
-        ledger.equity, ledger.market.dates, model.settings.bars_per_year or 0, ledger.terms.risk_free
-    )
+    return headline(ledger.equity, ledger.market.dates, model.bars_per_year, ledger.terms.risk_free)

@@ -9,6 +9,7 @@ from ...analyzers.returns.performance import defined, headline
 from ...backtests.config import FORMAT, typed
 from ...backtests.result import Result
 from ...core.formats import counted
+from ...reports.study_text import banner
 from ..grid.table import varied_columns
 from . import breakdowns, reruns
 from .comparison import Comparison
@@ -46,7 +47,7 @@ def summarize(
         "symbols": len(plan.shared.bars.symbols),
         "bars": len(sweep.dates),
         "bars_per_year": comparison.bars_per_year,
-        **plan.shared.settings.pick("start", "end"),
+        **plan.shared.period,
         "varied": varied,
         "best": _rows(results.loc[[comparison.best]])[0] | {"verified_difference": best_run.record.verified},
         "benchmark": {"name": benchmark} | _headline(comparison, curve),

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from ...backtests.plugins import RULE_SETTINGS
 from ...backtests.prepare import PreparedRun, prepare
-from ...backtests.settings import READER_SETTINGS
+from ...backtests.settings import READER_SETTINGS, Day, Settings, changed, pick
 from ...core.errors import PluginError, UserError
 from ...feeds.dataset import Dataset
 from ...feeds.load import load_data
@@ -28,7 +27,7 @@ class Trading:
 
     def applied(self, model: PreparedRun) -> PreparedRun:
         """What `prepare` would give for this variant, in a few microseconds."""
-        return replace(model, settings=model.settings.changed(**self.values), rule=self.rule)
+        return replace(model, settings=cast(Settings, model.settings | self.values), rule=self.rule)
 
 
 @dataclass
@@ -70,53 +69,50 @@ def make_plan(grid: Grid) -> Plan:
     base, notes = grid.base, list(grid.notes)
     wanted = [choice.source.default_data for choice in grid.models if choice.source is not None]
     special = [name for name in wanted if name != Signal.default_data]
-    base = base.changed(data=[*special, Signal.default_data][0]) if base.data is None else base
-    grid = replace(grid, base=base)
-    dataset = load_data(base.data, **base.pick(*READER_SETTINGS))
-    models = _prepare_all(grid, dataset, base.start)
+    data = [*special, Signal.default_data][0] if base["data"] is None else base["data"]
+    grid = replace(grid, base=changed(base, data=data))
+    dataset = load_data(data, **pick(base, *READER_SETTINGS))
+    models = _prepare_all(grid, dataset, base["start"])
     ready = [model for model in models if isinstance(model, PreparedRun)]
     if not ready:
         raise next(model for model in models if isinstance(model, Exception))
     latest = max(ready, key=lambda model: model.schedule.first)
     if any(model.schedule.first < latest.schedule.first for model in ready):
-        notes.append(f"All variants start on {latest.settings.start}, the first day that suits every model.")
-        models = _prepare_all(grid, dataset, latest.settings.start)
+        start = latest.period["start"]
+        notes.append(f"All variants start on {start}, the first day that suits every model.")
+        models = _prepare_all(grid, dataset, start)
     return Plan(grid, models, [_trading(choice) for choice in grid.tradings], notes)
 
 
-def _prepare_all(grid: Grid, dataset: Dataset, start: str | None) -> list[PreparedRun | Exception]:
+def _prepare_all(grid: Grid, dataset: Dataset, start: Day | None) -> list[PreparedRun | Exception]:
     """Models that differ only in their seed are prepared once."""
     models: list[PreparedRun | Exception] = []
     unseeded: dict[tuple[Any, ...], PreparedRun | Exception] = {}
     for choice in grid.models:
-        seed = choice.values.get("seed", grid.base.seed)
+        seed = choice.values.get("seed", grid.base["seed"])
         key = identity(choice.values | {"seed": None}), identity(choice.parameters)
         if key not in unseeded:
             unseeded[key] = _prepare(grid, choice, dataset, start)
         model = unseeded[key]
         if isinstance(model, PreparedRun):
-            model = replace(model, settings=model.settings.changed(seed=seed), bars=model.bars.seeded(seed))
+            model = replace(model, settings=changed(model.settings, seed=seed), bars=model.bars.seeded(seed))
         models.append(model)
     return models
 
 
-def _prepare(grid: Grid, choice: Choice, dataset: Dataset, start: str | None) -> PreparedRun | Exception:
+def _prepare(grid: Grid, choice: Choice, dataset: Dataset, start: Day | None) -> PreparedRun | Exception:
     parameters = {f"signal.{name}": value for name, value in choice.parameters.items()}
-    settings = grid.base.changed(**choice.values | {"signal": choice.source}, set=parameters, start=start)
+    settings = changed(grid.base, **choice.values | {"signal": choice.source}, set=parameters, start=start)
     try:
         prepared = prepare(settings, dataset)
     except FAILURES as error:
         return error
-    prepared.settings = prepared.settings.changed(signal=choice.values.get("signal"))
+    prepared.settings = changed(prepared.settings, signal=choice.values.get("signal"))
     return prepared
 
 
 def _trading(choice: Choice) -> Trading | Exception:
-    flags = {name: choice.values[name] for name in RULE_SETTINGS if choice.values.get(name) is not None}
     try:
-        rule = RULES.create(choice.source, choice.parameters | flags)
-        resolved = {name: getattr(rule, name) for name in RULE_SETTINGS if name in rule.parameter_types()}
+        return Trading(RULES.create(choice.source, choice.parameters), choice.values)
     except FAILURES as error:
         return error
-    values = {name: value for name, value in choice.values.items() if value is not None}
-    return Trading(rule, values | resolved)

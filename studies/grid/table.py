@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from ...backtests.config import command_line, plain_settings, plain_value, typed
+from ...backtests.config import command_line, plain_settings, plain_source, plain_value, typed
 from ...backtests.plugins import plugin_name
 from ...backtests.prepare import PreparedRun
-from ...backtests.settings import FIELDS, Settings, flag, pairs
+from ...backtests.settings import FLAGS, RULE_FLAGS, flag, pick
+from ...core.values import pairs
 from .plan import Plan, Trading
 from .ranges import options
 from .variants import MODEL_SETTINGS, TRADING_SETTINGS, VARYING, Choice
@@ -19,14 +20,19 @@ PLUGINS = ("signal", "forecasts", "rule")
 
 def settings_table(plan: Plan) -> pd.DataFrame:
     """A row for each variant, with its settings as resolved. A setting that does not apply is missing."""
-    grid, defaults = plan.grid, vars(plan.shared.settings) | {"k": None, "rank": None, "hold_band": None}
-    models = [vars(model.settings) if isinstance(model, PreparedRun) else {} for model in plan.models]
-    tradings = [defaults | each.values if isinstance(each, Trading) else {} for each in plan.tradings]
+    grid = plan.grid
+    models = [model.resolved() if isinstance(model, PreparedRun) else {} for model in plan.models]
+    tradings = [_resolved(plan, each) if isinstance(each, Trading) else {} for each in plan.tradings]
     sides = [_side(grid.models, models, MODEL_SETTINGS), _side(grid.tradings, tradings, TRADING_SETTINGS)]
     rows = [side.iloc[numbers].reset_index(drop=True) for side, numbers in zip(sides, grid.variants.T)]
     shared = rows[0].columns.intersection(rows[1].columns)
     table = pd.concat([rows[0], rows[1].rename(columns={name: f"rule.{name}" for name in shared})], axis=1)
-    return table.assign(**plan.shared.settings.pick("start", "end")).rename_axis("variant")
+    return table.assign(**plan.shared.period).rename_axis("variant")
+
+
+def _resolved(plan: Plan, trading: Trading) -> dict[str, Any]:
+    parameters, run = trading.rule.parameters(), trading.applied(plan.shared)
+    return {**run.settings, "fill": run.fill} | {name: parameters.get(name) for name in RULE_FLAGS}
 
 
 def varied_columns(plan: Plan, settings: pd.DataFrame) -> list[str]:
@@ -41,9 +47,14 @@ def varied_columns(plan: Plan, settings: pd.DataFrame) -> list[str]:
 
 def _side(choices: list[Choice], resolved: list[dict[str, Any]], names: tuple[str, ...]) -> pd.DataFrame:
     given = dict.fromkeys(key for choice in choices for key in (*choice.values, *choice.labels))
-    changed = {name for each in choices for name, value in each.values.items() if _is_changed(name, value)}
-    shown = [name for name in names if name in changed or name in ALWAYS_SHOWN]
-    shown[1:1] = [key for key in given if key not in FIELDS]
+    unusual = {
+        name
+        for each in choices
+        for name, value in (each.values | each.labels).items()
+        if _is_unusual(name, value)
+    }
+    shown = [name for name in names if name in unusual or name in ALWAYS_SHOWN]
+    shown[1:1] = [key for key in given if key not in FLAGS]
     rows = [
         choice.labels | choice.values | {name: values[name] for name in shown if values.get(name) is not None}
         for choice, values in zip(choices, resolved)
@@ -53,15 +64,15 @@ def _side(choices: list[Choice], resolved: list[dict[str, Any]], names: tuple[st
     return pd.DataFrame({name: column for name, column in columns.items() if column.notna().any()})
 
 
-def _is_changed(name: str, value: Any) -> bool:
-    return name in PLUGINS or value != FIELDS[name].default
+def _is_unusual(name: str, value: Any) -> bool:
+    return name in PLUGINS or (name in FLAGS and value != FLAGS[name].default)
 
 
 def _cell(name: str, row: dict[str, Any], objects: dict[int, str]) -> Any:
     """Objects that would read the same, such as two tables of forecasts, are numbered."""
     value = row.get(name)
     if value is None:
-        return "none" if name in row and name not in FIELDS else None
+        return "none" if name in row and name not in FLAGS else None
     if isinstance(value, str | int | float):
         return value
     if isinstance(value, tuple | list | dict) or hasattr(value, "__fspath__"):
@@ -84,14 +95,15 @@ def commands(plan: Plan) -> list[str | None]:
     """The single run that repeats each variant. Each half is worded once."""
     heads, tails = [], []
     for model in plan.models:
-        plain = plain_settings(model.settings, model.signal) if isinstance(model, PreparedRun) else None
+        plain = plain_settings(model.resolved(), model.signal) if isinstance(model, PreparedRun) else None
         heads.append(plain and command_line({k: v for k, v in plain.items() if k not in TRADING_SETTINGS}))
-    blank = plan.shared.settings.changed(**dict.fromkeys(("signal", "forecasts", "data", "benchmark")))
     for trading in plan.tradings:
         plain = None
         if isinstance(trading, Trading):
-            plain = plain_settings(blank.changed(**trading.values), rule=trading.rule)
-            plain = {name: value for name, value in plain.items() if name in (*TRADING_SETTINGS, "set")}
+            plain = plain_settings(
+                pick(_resolved(plan, trading), *TRADING_SETTINGS) | dict.fromkeys(RULE_FLAGS),
+                rule=trading.rule,
+            )
         tails.append(plain and command_line(plain))
     return [
         f"{heads[model]}{str(tails[trading]).removeprefix('nextbar')}"
@@ -103,7 +115,7 @@ def commands(plan: Plan) -> list[str | None]:
 
 def plain_study(plan: Plan, values: Mapping[str, Any], variants: Any) -> dict[str, Any]:
     """The study as TOML can hold it, with its dates as resolved."""
-    shared = plan.grid.base.changed(**plan.shared.settings.pick("start", "end", "bars_per_year"))
+    shared = {**plan.grid.base, **plan.shared.period, "bars_per_year": plan.shared.bars_per_year}
     plain = plain_settings(shared) | _plain_lists(values)
     return plain if variants is None else plain | {"variants": [_plain_lists(each) for each in variants]}
 
@@ -114,7 +126,7 @@ def _plain_lists(values: Mapping[str, Any]) -> dict[str, Any]:
         name = key.replace("-", "_")
         if name in PLUGINS and given is not None:
             specs = options(flag(name), given)
-            plain[name] = [plain_settings(Settings().changed(**{name: spec}))[name] for spec in specs]
+            plain[name] = [plain_source(name, spec) for spec in specs]
         elif name in VARYING and given is not None:
             plain[name] = _plain_options(given)
         elif name == "set" and given:

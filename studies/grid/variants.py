@@ -9,22 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from ...backtests.config import flattened
-from ...backtests.plugins import ONE_MODEL, RULE_SETTINGS, SIGNAL_SETTINGS, plugin_name
-from ...backtests.settings import FIELDS, Settings, checked, flag, pairs
+from ...backtests.plugins import ONE_MODEL, NamedPlugin, assign_parameters
+from ...backtests.settings import (
+    COSTS,
+    FLAGS,
+    MODEL,
+    RULE_FLAGS,
+    TRADING,
+    Settings,
+    checked,
+    flag,
+    settings_from,
+)
 from ...core.errors import UserError, unknown
-from ...signals.catalog import SIGNALS
-from ...strategies.rules import RULES
+from ...core.values import pairs
 from .ranges import MOST_VARIANTS, options, too_many
 
-MODEL_SETTINGS = tuple(
-    name
-    for name, each in FIELDS.items()
-    if each.metadata["group"] == "model" and name not in ("set", "device")
-)
-TRADING_SETTINGS = tuple(
-    name for name, each in FIELDS.items() if each.metadata["group"] in ("trading", "costs")
-)
+MODEL_SETTINGS = tuple(n for n, about in FLAGS.items() if about.group == MODEL and n not in ("set", "device"))
+TRADING_SETTINGS = tuple(name for name, about in FLAGS.items() if about.group in (TRADING, COSTS))
 VARYING = (*MODEL_SETTINGS, *TRADING_SETTINGS)
 
 
@@ -55,28 +57,28 @@ class Grid:
 
 @dataclass
 class _Family:
-    """One signal or rule, with the options that apply to it. `names` maps typed keys to its parameters."""
+    """One signal, rule or file of forecasts. `axes` has the options of the settings that go with it."""
 
-    role: str
-    spec: Any
-    source: Any
+    plugin: NamedPlugin
     axes: dict[str, list[Any]]
-    names: dict[str, str] = field(default_factory=dict)
 
     def size(self) -> int:
-        return math.prod(map(len, self.axes.values()))
+        return math.prod(map(len, (*self.axes.values(), *self.plugin.given.values())))
 
     def choices(self) -> Iterator[Choice]:
-        for combination in product(*self.axes.values()):
-            picked = dict(zip(self.axes, combination))
-            values = {key: value for key, value in picked.items() if key not in self.names}
-            parameters = {name: picked[key] for key, name in self.names.items()}
-            yield Choice({self.role: self.spec, **values}, parameters, self.source, picked)
+        plugin = self.plugin
+        for values, parameters in product(_combinations(self.axes), _combinations(plugin.given)):
+            labels = values | {plugin.keys[name]: value for name, value in parameters.items()}
+            yield Choice({plugin.role: plugin.spec, **values}, parameters, plugin.source, labels)
+
+
+def _combinations(axes: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(axes, combination)) for combination in product(*axes.values()))
 
 
 def build_grid(values: Mapping[str, Any], variants: Sequence[Mapping[str, Any]] | None = None) -> Grid:
     """Each of `variants` is laid over `values`, and may hold lists of its own."""
-    base = Settings.of({name: value for name, value in values.items() if name not in (*VARYING, "set")})
+    base = settings_from({name: value for name, value in values.items() if name not in (*VARYING, "set")})
     grid, found = Grid(base), dict[Any, Any]()
     parts = [_families(part, found, grid.notes) for part in _overlaid(values, variants)]
     size = sum(math.prod(sum(family.size() for family in side) for side in part) for part in parts)
@@ -106,9 +108,9 @@ def _overlaid(values: Mapping[str, Any], variants: Any) -> Iterator[dict[str, An
     for variant in variants:
         own = {name.replace("-", "_"): value for name, value in variant.items() if value is not None}
         for name in own.keys() - {*VARYING, "set"}:
-            if name in FIELDS:
+            if name in FLAGS:
                 raise UserError(f"{flag(name)} is the same for all variants. Give it once, outside them.")
-            raise unknown("setting", name, FIELDS)
+            raise unknown("setting", name, FLAGS)
         parameters = pairs("--set", values.get("set") or {}) | pairs("--set", own.get("set", {}))
         yield shared | own | {"set": parameters}
 
@@ -123,65 +125,26 @@ def _families(
         for name in VARYING
         if name in values
     }
-    sides = []
-    for role, names in (
-        ("signal" if "signal" in axes else "forecasts", MODEL_SETTINGS),
-        ("rule", TRADING_SETTINGS),
-    ):
-        specs = axes.pop(role, [FIELDS[role].default])
+    flags = {name: axes.pop(name) for name in RULE_FLAGS if name in axes}
+    model_role, sides = "signal" if "signal" in axes else "forecasts", []
+    for role, names in ((model_role, MODEL_SETTINGS), ("rule", TRADING_SETTINGS)):
+        specs = axes.pop(role, [FLAGS[role].default])
         own = {name: axis for name, axis in axes.items() if name in names}
-        sides.append([_Family(role, spec, _found(role, spec, found), dict(own)) for spec in specs])
-    models, rules = sides
-    for name in RULE_SETTINGS:
-        unused = [rule for rule in rules if name in axes and name not in rule.source.parameter_types()]
-        for rule in unused:
-            del rule.axes[name]
-        if len(unused) == len(rules):
-            notes.append(f"The rule {plugin_name(rules[0].spec)} does not use {flag(name)}.")
-    plugins = [family for family in (*models, *rules) if family.role != "forecasts"]
-    for key, given in flattened(values["set"], set().union(*map(_prefixes, plugins))).items():
-        _add_parameter(key, given, plugins)
-    return models, rules
+        sides.append([_Family(_found(role, spec, found), own) for spec in specs])
+    plugins = [family.plugin for side in sides for family in side if family.plugin.source is not None]
+    notes += assign_parameters({"set": values["set"], **flags}, plugins)
+    for plugin in plugins:
+        for name, given in plugin.given.items():
+            listed = options(f"--set {plugin.keys[name]}", given, plugin.source.parameter_types()[name])
+            plugin.given[name] = _distinct([plugin.source.converted({name: each})[name] for each in listed])
+    return sides[0], sides[1]
 
 
-def _found(role: str, spec: Any, found: dict[Any, Any]) -> Any:
-    """A plugin's class, or the object that was given. A file is run once however many variants name it."""
-    if role == "forecasts":
-        return None
-    if (key := (role, identity(spec))) not in found:
-        plugin = (SIGNALS if role == "signal" else RULES).find(spec)
-        found[key] = spec if isinstance(spec, plugin) else plugin
-    return found[key]
-
-
-def _prefixes(family: _Family) -> set[str]:
-    return {name.lower() for name in (family.role, plugin_name(family.spec), family.source.label())}
-
-
-def _add_parameter(key: str, given: Any, plugins: list[_Family]) -> None:
-    """Gives the parameter to each signal that has it, or else to each such rule. A prefix narrows that."""
-    prefix, _, name = key.rpartition(".")
-    name = name.replace("-", "_")
-    named = [family for family in plugins if not prefix or prefix.lower() in _prefixes(family)]
-    if not named:
-        raise unknown("plugin in --set", prefix, sorted(set().union(*map(_prefixes, plugins))))
-    owners = [family for family in named if name in family.source.parameter_types()]
-    if not owners:
-        raise unknown(
-            "parameter", name, [each for family in named for each in family.source.parameter_types()]
-        )
-    for family in (owner for owner in owners if owner.role == owners[0].role):
-        if name in (*RULE_SETTINGS, *SIGNAL_SETTINGS) and name in family.axes and name not in family.names:
-            continue  # the flag of that name wins, as in a single run
-        for earlier in [typed for typed, parameter in family.names.items() if parameter == name]:
-            if "." in earlier and not prefix:
-                break  # the narrower key wins
-            del family.names[earlier], family.axes[earlier]
-        else:
-            listed = options(f"--set {key}", given, family.source.parameter_types()[name])
-            label = f"{family.role}.{name}" if key in FIELDS else key
-            family.axes[label] = _distinct([family.source.converted({name: each})[name] for each in listed])
-            family.names[label] = name
+def _found(role: str, spec: Any, found: dict[Any, Any]) -> NamedPlugin:
+    """A file is run once however many variants name it."""
+    if role != "forecasts" and (role, identity(spec)) not in found:
+        found[role, identity(spec)] = NamedPlugin.find(role, spec).source
+    return NamedPlugin(role, spec, found.get((role, identity(spec))))
 
 
 def _numbered(families: list[_Family], choices: list[Choice], places: dict[Any, int]) -> list[int]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...backtests.prepare import PreparedRun
+from ...backtests.settings import changed
 from ...core.console import progress
 from ...core.workers import Workers
 from ...signals.walk.forecast_table import ForecastTable
@@ -127,7 +128,7 @@ class Sweep:
                 full.value, volatility=full.volatility, kind=full.kind, horizon=full.horizon
             )
             model = self.parts(left[0])[0]
-            model = replace(model, settings=model.settings.changed(data=None, forecasts=None))
+            model = replace(model, settings=changed(model.settings, data=None, forecasts=None))
             for part in batched(left, size):
                 yield np.array(part), (model, forecasts, [tradings[each] for each in part], self.index)
 

@@ -34,14 +34,14 @@ class VariantTrader:
         # Joblib's read-only memory maps would make Numba compile everything again.
         self.model, self.forecasts = model, replace(forecasts, value=np.array(forecasts.value))
         self._ranking = Ranking(self.forecasts.value)
-        self._markets: dict[str | None, Market] = {}
+        self._markets: dict[str, Market] = {}
 
     def trade(self, trading: Trading, hidden: int | None = None) -> Ledger:
         """`hidden` is the column of a symbol whose forecasts the rule does not get."""
         prepared = trading.applied(self.model)
-        if prepared.settings.fill not in self._markets:
-            self._markets[prepared.settings.fill] = prepared.market()
-        market = self._markets[prepared.settings.fill]
+        if prepared.fill not in self._markets:
+            self._markets[prepared.fill] = prepared.market()
+        market = self._markets[prepared.fill]
         ranking = self._ranking if hidden is None else self._ranking.without(hidden)
         forecasts = replace(self.forecasts, value=ranking.values)
         return prepared.trader().trade(forecasts, market, prepared.terms(), ranking)
@@ -61,7 +61,7 @@ def trade_batch(
     model: PreparedRun, forecasts: ForecastTable, tradings: Sequence[Trading], index: np.ndarray | None
 ) -> Batch:
     trader, bars = VariantTrader(model, forecasts), len(forecasts.value)
-    count, per_year = len(tradings), float(model.settings.bars_per_year or 0)
+    count, per_year = len(tradings), model.bars_per_year
     returns, active = np.zeros((2, count, bars - 1))
     batch = Batch(np.full((count, len(FIGURES)), np.nan), returns, active, {})
     benchmark, previous = lru_cache(64)(equal_weight_account), None
@@ -89,7 +89,7 @@ def trade_batch(
             previous, free = decisions, decisions[1]
             active = active_of(run_ledger(market, free, ledger.targets), benchmark(market, free))
         batch.active[place, : rows - 1] = active[: rows - 1]
-    _test_luck(batch, model.settings.seed)
+    _test_luck(batch, model.settings["seed"])
     return batch
 
 

@@ -8,7 +8,7 @@ from pytest import approx
 import nextbar
 from nextbar.backtests.prepare import prepare
 from nextbar.backtests.run import run
-from nextbar.backtests.settings import Settings
+from nextbar.backtests.settings import settings_from
 from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.catalog import SIGNALS
 
@@ -30,7 +30,7 @@ def test_every_signal_runs_under_every_rule(name, symbols):
         settings["set"] = {"epochs": 2}
     forecasts = None
     for rule in RULES[symbols]:
-        result = run(prepare(Settings.of(settings | {"rule": rule})), forecasts)
+        result = run(prepare(settings_from(settings | {"rule": rule})), forecasts)
         forecasts = result.record.forecasts
         assert result.summary["trades"] > 0 or rule == "long-flat"
         assert result.summary["fits"]["failed"] == 0

@@ -9,7 +9,7 @@ import nextbar
 from nextbar import Bars
 from nextbar.backtests.prepare import prepare
 from nextbar.backtests.run import run
-from nextbar.backtests.settings import Settings
+from nextbar.backtests.settings import settings_from
 from nextbar.feeds.sources.simulated import simulate
 from nextbar.strategies import verify as verifying
 from nextbar.strategies.verify import VerificationError, verify
@@ -57,7 +57,7 @@ def random_run(seed):
 def test_backtraders_broker_and_the_loop_without_cerebro_agree_with_a_run(seed):
     bars, fields, settings = random_run(seed)
     prepared = prepare(
-        Settings.of(settings | {"data": Bars(bars.dates, bars.symbols, fields), "verify": True})
+        settings_from(settings | {"data": Bars(bars.dates, bars.symbols, fields), "verify": True})
     )
     record = run(prepared).record
     assert record.metrics["strategy"]["trades"] > 0

@@ -161,3 +161,14 @@ def test_a_plugins_printing_and_crash_stay_off_standard_output(capsys):
 def test_a_named_set_is_not_taken_for_a_folder_of_that_name(capsys):
     Path("sample").mkdir()
     assert "--data sample " in summary(capsys, *SHORT)["command"]
+
+
+@pytest.mark.parametrize("words", [["--k", "3"], ["--set", "k=3"], ["--set", "rule.k=3"]])
+def test_each_spelling_of_k_overrides_a_config_file(tmp_path, capsys, words):
+    (tmp_path / "mine.toml").write_text(
+        'signal = "ar"\ndata = "simulated"\nstart = "2021-07"\nrule = "A"\nk = 2'
+    )
+    assert (
+        main(["--config", str(tmp_path / "mine.toml"), *words, "--json", "--out", str(tmp_path / "run")]) == 0
+    )
+    assert json.loads(capsys.readouterr().out)["title"] == "ar, rule A, k 3"

@@ -10,7 +10,7 @@ from scipy.stats import binomtest, kurtosis
 
 import nextbar
 from nextbar.backtests.prepare import prepare
-from nextbar.backtests.settings import Settings
+from nextbar.backtests.settings import settings_from
 from nextbar.cli import main
 from nextbar.feeds.bars import Bars
 from nextbar.feeds.load import load_data
@@ -206,7 +206,7 @@ def test_stacked_seeds_forecast_as_ordinary_runs_do():
     pytest.importorskip("torch")
     settings = {"signal": "dbn", "start": "2018-12-01", "refit": "never", "fill": "same-open"}
     settings["set"] = {"epochs": 3, "next_open": True}
-    stack = train_seeds(prepare(Settings.of(settings)), [0, 1])
+    stack = train_seeds(prepare(settings_from(settings)), [0, 1])
     alone = nextbar.study(**settings, seed=[0, 1], jobs=1)
     for seed, forecasts in enumerate(stack.forecasts):
         np.testing.assert_allclose(forecasts.classes, alone.forecasts(seed).classes, atol=1e-6)

@@ -63,7 +63,7 @@ def test_a_return_runs_over_a_holiday_and_zeros_are_no_hits():
 
 def test_empyrical_stays_whole_for_the_user():
     code = (
-        "import sys, nextbar.analyzers.performance, empyrical\n"
+        "import sys, nextbar.analyzers.returns.performance, empyrical\n"
         "assert 'scipy.stats' not in sys.modules\n"
         "print(round(empyrical.stability_of_timeseries([0.01] * 9), 9))"
     )

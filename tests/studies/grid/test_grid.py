@@ -16,7 +16,10 @@ class Layers(Signal):
 
 def described(grid):
     return [
-        grid.models[model].values | grid.models[model].labels | grid.tradings[trading].values
+        grid.models[model].values
+        | grid.models[model].labels
+        | grid.tradings[trading].values
+        | grid.tradings[trading].labels
         for model, trading in grid.variants
     ]
 
