@@ -47,10 +47,6 @@ class RunRecord:
     def terms(self) -> AccountTerms:
         return self.ledger.terms
 
-    @property
-    def targets(self) -> np.ndarray:
-        return self.ledger.targets
-
     @cached_property
     def equal_weights(self) -> Ledger:
         return equal_weight_account(self.market, self.terms)

@@ -8,6 +8,10 @@ import numba
 from numba.core import event
 
 from .console import note
+from .imports import import_deferring
+
+# Numba imports SciPy's BLAS only to see that it is there, which takes a twentieth of a run.
+import_deferring("numba.np.arraymath", unused=("scipy.linalg.cython_blas",))
 
 
 def kernel[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:

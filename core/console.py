@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
-from datetime import timedelta
+lazy from datetime import timedelta
 
 lazy from rich.console import Console
 lazy from rich.markup import escape

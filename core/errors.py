@@ -1,8 +1,8 @@
 """The two kinds of error that users meet."""
 
-import difflib
-import traceback
 from collections.abc import Iterable
+lazy import difflib
+lazy import traceback
 
 RESUME_HINT = "Finished refits are kept: add --resume to the same command to go on."
 

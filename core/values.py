@@ -1,11 +1,11 @@
 """Turning what a user typed, or put in a config file, into a value of the annotated type."""
 
-import ast
 import math
 import numbers
 import re
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+lazy import ast
 
 from .errors import UserError, unknown
 from .limits import Count, OutOfRange, check_limits, unwrapped

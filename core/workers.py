@@ -8,9 +8,10 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import BrokenExecutor
+from contextlib import AbstractContextManager
 from pickle import PicklingError
 from types import LazyImportType
-from typing import Any, Self
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 lazy from joblib import Parallel, delayed, parallel_config
@@ -26,7 +27,7 @@ WORKERS_PAY_SECONDS = 4.0  # starting workers takes over a second
 copyreg.pickle(LazyImportType, lambda name: (operator.getitem, ([name.resolve()], 0)))
 
 
-class Workers:
+class Workers(AbstractContextManager):
     """With `jobs` None, tasks go to all cores once that looks worth it.
 
     A `cluster` takes the place of `jobs`, and needs a `with` block.
@@ -37,9 +38,6 @@ class Workers:
         self.jobs, self._cluster = jobs, cluster
         self.unsent: str | None = None
         self._timed, self._seconds, self._longest = 0, 0.0, 0.0
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         if self._cluster is not None:

@@ -7,7 +7,7 @@ import pickle
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -117,10 +117,4 @@ def _contents(files: Iterable[Path]) -> str:
 
 @cache
 def _library_versions() -> list[str]:
-    versions = []
-    for name in LIBRARIES:
-        try:
-            versions.append(version(name))
-        except PackageNotFoundError:
-            versions.append("")
-    return versions
+    return [found.version for name in LIBRARIES for found in distributions(name=name)]

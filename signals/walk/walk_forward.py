@@ -1,7 +1,7 @@
 """Walking a signal through its schedule, a block of refits at a time."""
 
 from collections.abc import Generator, Iterable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from itertools import batched, islice
 
 import numpy as np
@@ -20,7 +20,7 @@ REFITS_PER_BLOCK = 16
 BARS_PER_BLOCK = 256
 
 
-class WalkForward:
+class WalkForward(AbstractContextManager):
     """A signal's forecasts, made as they are asked for. Use it in a `with` block.
 
     `blocks` answer `block_spans`, in order. Workers may compute them ahead of the questions. They are the
@@ -43,9 +43,6 @@ class WalkForward:
         self._ready = 0
         self._spans = iter(schedule.spans())
         self._filling = self._fill(blocks)
-
-    def __enter__(self) -> WalkForward:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self._filling.close()
@@ -109,14 +106,8 @@ class WalkForward:
         for number, (noted, symbols) in enumerate(zip(notes, fitted), len(self._counts["fitted"])):
             for name, value in noted.items():
                 if name != "date" and name not in self._counts:
-                    mean = (
-                        value.item()
-                        if value.ndim == 0
-                        else value[symbols].mean()
-                        if symbols.any()
-                        else np.nan
-                    )
-                    self._numbers.setdefault(name, {})[number] = mean
+                    kept = value[symbols] if value.ndim else value
+                    self._numbers.setdefault(name, {})[number] = kept.mean() if kept.size else np.nan
         for counts, flags in zip(self._counts.values(), (fitted, due & failed, fitted & unconverged)):
             counts += flags.sum(axis=1).tolist()
 

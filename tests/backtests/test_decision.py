@@ -29,7 +29,7 @@ def test_a_config_and_newer_data_give_the_backtests_decision(tmp_path, settings)
         assert decision.date == BARS.dates[rows - 1]
         made = whole.forecasts.set_index("date").loc[decision.date, "forecast"]
         assert decision.table["forecast"].tolist() == made.tolist()
-        assert decision.table["target_weight"].tolist() == whole.record.targets[rows - 56].tolist()
+        assert decision.table["target_weight"].tolist() == whole.record.ledger.targets[rows - 56].tolist()
 
 
 def test_only_the_latest_window_is_fitted():
