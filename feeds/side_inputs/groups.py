@@ -1,0 +1,146 @@
+"""The sector, or other group, of each symbol."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.errors import UserError, unknown
+from ...core.formats import counted, listing
+from ..calendar import DAY, stamp_text
+from ..prices.panel import Panel
+from ..tables.columns import NAMES, Hints, find_roles, plain
+from ..tables.files import read_table
+from ..tables.numbers import is_missing
+from ..tables.table import Table, as_text
+from .spans import ALWAYS, date_columns, read_days
+from .symbols import symbol_finder
+
+_GROUP_WORDS = ("sector|sektor|secteur", "^group", "industr|branche|行业")  # the first that fits wins
+_ABOUT_THE_COMPANY = re.compile("added|removed|found|incorp|incept|ipo|list")
+_FROM = re.compile("(effective|valid|asof|change)(date|from|on)?|.*(from|since|start|begin)(date)?")
+_UNTIL = re.compile("(valid|effective)(to|end)(date)?|.*(thru|through|until)(date)?")
+
+
+def read_groups(source: Any, panel: Panel, date_format: str | None, column: str | None = None) -> np.ndarray:
+    """Dates by symbols: a number for each group, NaN for none. Notes what was read."""
+    if "group" in panel.fields:
+        raise UserError("The data has a column 'group' already, so --groups cannot add one. Rename it.")
+    if isinstance(source, Mapping):
+        source = pd.Series(source, dtype=object).rename_axis("symbol").rename("group")
+    table = read_table(source, NAMES["symbol"], "The groups DataFrame")
+    symbol_at = _symbol_column(table, panel)
+    dated = date_columns(table, [symbol_at])
+    group_at = _group_column(table, [symbol_at, *dated], column)
+    starts, ends = _spans(table, dated, date_format, panel.notes)
+    symbols, owners = table.labels(symbol_at)
+    names, codes = table.labels(group_at)
+    numbers = np.array([_number(name) for name in names])[codes]
+    numbers[is_missing(as_text(table.columns[group_at]))] = np.nan
+    places = list(map(symbol_finder(panel.symbols), symbols))
+    groups = np.full((len(panel.dates), len(panel.symbols)), np.nan)
+    first_bars, stops = panel.dates.searchsorted(starts), panel.dates.searchsorted(ends)
+    previous: dict[int, int] = {}
+    for row in np.argsort(starts, kind="stable"):
+        if (at := places[owners[row]]) is None:
+            continue
+        before, previous[at] = previous.get(at, row), row
+        if starts[before] == starts[row] and len(np.unique(numbers[[before, row]])) > 1:
+            when = "" if starts[row] == ALWAYS[0] else f" on {stamp_text(starts[row])}"
+            raise table.error(
+                row,
+                f"{symbols[owners[row]]} is in both '{names[codes[before]]}' and '{names[codes[row]]}'"
+                f"{when}. Remove one row, or give the day from which each holds in a column 'date'.",
+            )
+        groups[first_bars[row] :, at] = numbers[row]
+        groups[stops[row] :, at] = np.nan
+    _note(table, table.names[group_at], groups, panel, dated=bool((starts > ALWAYS[0]).any()))
+    return groups
+
+
+def _number(name: str) -> float:
+    """From the name alone, so that no other row can change it. A code such as 45 is its own number."""
+    if re.fullmatch(r"\d{1,12}(\.0+)?", name):
+        return float(name)
+    spelling = " ".join(name.casefold().split())
+    return float(int.from_bytes(hashlib.blake2b(spelling.encode(), digest_size=6).digest()))
+
+
+def _symbol_column(table: Table, panel: Panel) -> int:
+    """The column that names most of the data's symbols."""
+    find = symbol_finder(panel.symbols)
+    named = find_roles(table.names, ["symbol"], Hints(), table.origin).get("symbol")
+    hits = [
+        len(set(map(find, table.labels(at)[0])) - {None}) if len(table) else 0
+        for at in range(len(table.names))
+    ]
+    if (
+        not any(hits)
+        or len(hits) < 2
+        or table.headless
+        or (named is None and any(find(n) is not None for n in table.names))
+    ):
+        raise UserError(
+            f"{table.origin} needs a header such as symbol,sector, and rows for the data's symbols "
+            f"({listing(panel.symbols, 3)}). Its columns are: {listing(table.names)}."
+        )
+    return max(range(len(hits)), key=lambda at: (hits[at], at == named))
+
+
+def _group_column(table: Table, taken: list[int], chosen: str | None) -> int:
+    free = {at: plain(name) for at, name in enumerate(table.names) if at not in taken and name}
+    if chosen is not None:
+        found = [at for at in free if table.names[at] == chosen] or [
+            at for at in free if free[at] == plain(chosen)
+        ]
+        if not found:
+            raise UserError(f"{table.origin}: {unknown('column', chosen, (table.names[at] for at in free))}")
+        return found[0]
+    fitting = ([at for at in free if re.search(words, free[at])] for words in _GROUP_WORDS)
+    likely = next(filter(None, fitting), [at for at in free if free[at] not in NAMES["symbol"]])
+    # A sector's code beside its name is no choice to make.
+    if len({table.labels(at)[1].tobytes() for at in likely}) != 1:
+        raise UserError(
+            f"{table.origin} does not say which column holds the groups. Choose one with --group-column "
+            f"NAME: {listing([table.names[at] for at in likely] or table.names)}."
+        )
+    return likely[0]
+
+
+def _spans(table: Table, dated: list[int], date_format: str | None, notes: list[str]) -> np.ndarray:
+    """The first day on which each row holds, and the first on which it no longer does."""
+    sides: dict[int, int] = {}
+    for at in dated:
+        name = plain(table.names[at])
+        if _ABOUT_THE_COMPANY.search(name):
+            notes.append(f"'{table.names[at]}' in {table.origin} was not taken for the date of a group.")
+            continue
+        start = not name or name in NAMES["date"] + NAMES["start"] or _FROM.fullmatch(name)
+        side = 0 if start else 1 if name in NAMES["end"] or _UNTIL.fullmatch(name) else None
+        if side is None or sides.setdefault(side, at) != at:
+            raise UserError(
+                f"{table.origin} has dates in column '{table.names[at]}', and it is not clear what they "
+                "mean. Keep one column 'date' for the day from which a row holds, and at most one 'end_date'."
+            )
+    spans = np.repeat(ALWAYS[:, None], len(table), axis=1)
+    for side, days in zip(sides, read_days(table, list(sides.values()), date_format) if sides else ()):
+        spans[side] = np.where(np.isnat(days), spans[side], days + side * DAY)
+    if (backwards := spans[1] <= spans[0]).any():
+        raise table.error(int(backwards.argmax()), "the row ends before it starts.")
+    return spans
+
+
+def _note(table: Table, column: str, groups: np.ndarray, panel: Panel, dated: bool) -> None:
+    known = ~np.isnan(groups)
+    if not known.any():
+        raise UserError(
+            f"{table.origin} gives no symbol a group by the last bar, {stamp_text(panel.dates[-1])}."
+        )
+    when = "each from its date" if dated else "the same on every bar"
+    panel.notes.append(f"Groups: {len(pd.unique(groups[known])):,} from the column '{column}', {when}.")
+    without = [panel.symbols[at] for at in np.flatnonzero(~known.any(axis=0))]
+    if without:
+        panel.notes.append(f"No group: {counted(len(without), 'symbol')} ({listing(without, 5)}).")
