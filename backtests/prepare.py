@@ -93,7 +93,9 @@ class PreparedRun:
         return Market(self.bars, self.schedule.first, self.schedule.last, self.fill)
 
     def terms(self) -> AccountTerms:
-        return AccountTerms(**pick(self.settings, *TERMS))
+        return AccountTerms(
+            **{name: self.settings[name] for name in TERMS if self.settings[name] is not None}
+        )
 
     def trader(self) -> Trader:
         settings, schedule = self.settings, self.schedule

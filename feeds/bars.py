@@ -1,7 +1,7 @@
 """Prices of many symbols on one calendar."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -32,6 +32,7 @@ class Bars:
     `fields` holds `close` and any of `open`, `high`, `low`, `volume` and `raw_close`; other names are
     extra inputs, of that shape or of shape (dates,) for a market-wide value. `members` says which symbols
     belong to the index on each bar. Without `copy`, arrays that are already in order are taken over.
+    The symbols in `ended` are known to be gone on the last bar.
     """
 
     __slots__ = ("_dates", "_fields", "_hashes", "_next_open", "_rows", "_stamps", "seed", "symbols")
@@ -43,6 +44,7 @@ class Bars:
         fields: Mapping[str, np.ndarray],
         members: np.ndarray | None = None,
         copy: bool = True,
+        ended: Collection[str] = (),
     ) -> None:
         self._dates = pd.DatetimeIndex(dates, name="date", freq=None).as_unit("us")
         self._stamps = self._dates.to_numpy()
@@ -63,6 +65,7 @@ class Bars:
         bar = np.arange(len(close), dtype=last.dtype)[:, None]
         recent = np.searchsorted(self._stamps, self._stamps - GONE_AFTER, side="right")[:, None]
         listed = (last >= 0) & ((last > bar - GONE_AFTER_BARS) | (last >= recent))
+        listed[-1:, [symbol in ended for symbol in self.symbols]] = False
         universe = listed if members is None else listed & np.asarray(members, dtype=bool)[:, order]
         self._fields |= {"returns": returns, "listed": listed, "universe": np.ascontiguousarray(universe)}
         self._lock()
