@@ -20,7 +20,7 @@ from ..feeds.sources.named_sets import NAMED_SETS
 from .plugins import flattened
 from .settings import FLAGS, RULE_FLAGS, as_given, flag
 
-FORMAT = 1
+FORMAT = 2
 OBJECT = "<Python object>"  # stands for a value that a file cannot hold
 NOT_REPEATED = ("out", "jobs", "refresh", "cluster", "resume", "no_cache")  # they change no result
 LIBRARIES = ("nextbar", "backtrader", "numpy", "pandas", "numba")
@@ -89,11 +89,11 @@ def config_text(settings: Mapping[str, Any], data_hash: str) -> str:
     )
 
 
-def read_config(file: FilePath | None, given: Mapping[str, Any]) -> tuple[dict[str, Any], str | None]:
-    """A config file's settings with the `given` ones laid over them, and the hash of its data."""
+def read_config(file: FilePath | None, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A config file's settings with the `given` ones laid over them, and what it `recorded` of its run."""
     given = {name: value for name, value in given.items() if value is not None}
     if file is None:
-        return given, None
+        return given, {}
     file = Path(file) / "config.toml" if Path(file).is_dir() else Path(file)
     try:
         stored = {
@@ -120,7 +120,7 @@ def read_config(file: FilePath | None, given: Mapping[str, Any]) -> tuple[dict[s
             raise UserError(
                 f"The run in {file} got its `{name}` as a Python object. Give {flag(name)} again."
             )
-    return values, recorded.get("data_hash")
+    return values, recorded
 
 
 def command_line(settings: Mapping[str, Any]) -> str:

@@ -37,12 +37,12 @@ def backtest(
     `settings` are the command line's flags, with underscores: `rule="B", k=1, set={"lags": 5}`. Files are
     written only if `out` is given. `analyzers` are Backtrader analyzer classes, or (class, parameters) pairs.
     """
-    values, recorded_hash = read_config(config, {"signal": signal, "data": data, **settings})
+    values, recorded = read_config(config, {"signal": signal, "data": data, **settings})
     chosen = settings_from(values)
     if chosen["out"] is not None:
         check_folder(chosen["out"], FILE_STEMS)
     prepared = prepare(chosen)
-    if recorded_hash and recorded_hash != prepared.data_hash:
+    if "data_hash" in recorded and recorded["data_hash"] != prepared.data_hash:
         prepared.notes.append("The data is not the same as in the run that wrote this config file.")
     result = run(prepared, analyzers=analyzers)
     if chosen["out"] is not None:

@@ -118,7 +118,7 @@ class Options[Many](ReplicationOptions, total=False):
         TRADING, "keep a holding until it falls N ranks past k", sets="rule")]
     rebalance: Annotated[Interval | Many, Flag(TRADING, "bars between decisions", "", 1)]
     fill: Annotated[Fill | Many | None, Flag(
-        TRADING, "where a decision trades (default: next-open, or close for data without opens)")]
+        TRADING, "where a decision trades (default: next-open, or next-close without opens)")]
     sizing: Annotated[Literal["equal", "inverse-vol"] | Many, Flag(
         TRADING, "weights within each side", "", "equal")]
     target_vol: Annotated[Positive | Many | None, Le(2), Flag(

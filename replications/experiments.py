@@ -12,7 +12,7 @@ from ..feeds.bars import Bars
 from ..feeds.dataset import Dataset
 from ..feeds.load import load_data
 from ..feeds.schedule import period
-from ..strategies.market import default_fill
+from ..strategies.market import tradable_fill
 from ..studies.result import StudyResult
 from ..studies.run import study
 
@@ -38,8 +38,7 @@ class Prices:
 
     @property
     def tradable_fill(self) -> str:
-        """The first price after a decision."""
-        return "next-open" if default_fill(self.bars) == "next-open" else "next-close"
+        return tradable_fill(self.bars)
 
     def rows(self, start: str, end: str) -> tuple[int, int]:
         """The first and last rows of a paper's dates, which the prices must cover to within a week."""

@@ -10,6 +10,7 @@ from ..feeds.bars import Bars, carried_forward
 from .accounting import GONE, NO_PRICE, OUTSIDER, TRADABLE
 
 COSTS = ("commission_bps", "slippage_bps", "borrow_bps", "financing_bps")
+SLOW_BAR = np.timedelta64(5, "D")  # longer than a long weekend
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,15 @@ class Market:
         return live / np.maximum(live.sum(axis=1, keepdims=True), 1)
 
 
-def default_fill(bars: Bars) -> str:
-    """`next-open` when every symbol with prices has opens."""
+def tradable_fill(bars: Bars) -> str:
+    """The first price after a decision: `next-open` when every symbol with prices has opens."""
     if "open" not in bars.fields:
-        return "close"
+        return "next-close"
     lacking = np.isnan(bars.open).all(axis=0) & ~np.isnan(bars.close).all(axis=0)
-    return "close" if lacking.any() else "next-open"
+    return "next-close" if lacking.any() else "next-open"
+
+
+def default_fill(bars: Bars) -> str:
+    """Weekly and longer bars fill at the deciding close: the next one would be far later than any trade."""
+    fill, gaps = tradable_fill(bars), np.diff(bars.stamps)
+    return "close" if fill == "next-close" and len(gaps) and np.median(gaps) >= SLOW_BAR else fill

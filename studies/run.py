@@ -33,7 +33,7 @@ def study(
     every `select_every` bars, by default a quarter of a year. Files are written only if `out` is given.
     """
     given = {"signal": signal, "data": data, "variants": variants, "select_every": select_every, **settings}
-    values, recorded_hash = read_config(config, given)
+    values, recorded = read_config(config, given)
     variants = values.pop("variants", None)
     every = convert("--select-every", values.pop("select_every", None), Interval | None)
     grid = build_grid(values, variants)
@@ -42,7 +42,10 @@ def study(
         check_study_folder(base["out"])
     note(f"Study of {counted(len(grid.variants), 'variant')}, from {counted(len(grid.models), 'model')}.")
     plan = make_plan(grid)
-    if recorded_hash and recorded_hash != plan.shared.data_hash:
+    if recorded.get("format") == 1 and "fill" not in values and plan.shared.default_fill == "next-close":
+        values["fill"] = "close"  # format 1 did not record its fill, and this was its default
+        plan = make_plan(build_grid(values, variants))
+    if "data_hash" in recorded and recorded["data_hash"] != plan.shared.data_hash:
         plan.notes.append("The data is not the same as in the study that wrote this config file.")
     sweep, store = Sweep(plan), plan.shared.store
     with plan.shared.workers() as workers:

@@ -114,9 +114,9 @@ def commands(plan: Plan) -> list[str | None]:
 
 
 def plain_study(plan: Plan, values: Mapping[str, Any], variants: Any) -> dict[str, Any]:
-    """The study as TOML can hold it, with its dates as resolved."""
-    shared = {**plan.grid.base, **plan.shared.period, "bars_per_year": plan.shared.bars_per_year}
-    plain = plain_settings(shared) | _plain_lists(values)
+    """The study as TOML can hold it, with its dates and fill as resolved."""
+    chosen = {"bars_per_year": plan.shared.bars_per_year, "fill": plan.shared.default_fill}
+    plain = plain_settings({**plan.grid.base, **plan.shared.period, **chosen}) | _plain_lists(values)
     return plain if variants is None else plain | {"variants": [_plain_lists(each) for each in variants]}
 
 

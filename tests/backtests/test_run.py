@@ -10,6 +10,7 @@ from nextbar import Signal, UserError
 from nextbar.feeds.sources.simulated import simulate
 
 FREE = {"cash": 1000, "commission_bps": 0, "slippage_bps": 0, "borrow_bps": 0, "adjusted": True}
+AT_CLOSE = FREE | {"fill": "close"}
 BARS = simulate(4, 120, late=0.25)
 
 
@@ -20,19 +21,21 @@ def table(**columns):
 
 def test_the_run_does_not_wait_for_the_youngest_stock():
     prices = table(A=[10, 11, 12, 13, 14], B=[nan, nan, nan, 20, 29])
-    result = nextbar.backtest(data=prices, forecasts=table(A=[1] * 5, B=[2] * 5), rule="A", **FREE)
+    result = nextbar.backtest(data=prices, forecasts=table(A=[1] * 5, B=[2] * 5), rule="A", **AT_CLOSE)
     assert result.equity.tolist() == approx([1000, 1100, 1200, 1300, 1300 * 29 / 20])
     assert result.forecasts.query("symbol == 'B'")["date"].min() == prices.index[3]
 
 
 def test_holdings_stay_on_a_date_without_forecasts():
-    result = nextbar.backtest(data=table(A=[10, 11, 12, 13]), forecasts=table(A=[1, nan, -1, nan]), **FREE)
+    result = nextbar.backtest(
+        data=table(A=[10, 11, 12, 13]), forecasts=table(A=[1, nan, -1, nan]), **AT_CLOSE
+    )
     assert result.equity.tolist() == approx([1000, 1100, 1200, 1200])
 
 
 def test_a_holiday_in_one_market_causes_no_order():
     prices = table(UK=[10] * 6, US=[20, 20, 20, nan, 22, 22])
-    result = nextbar.backtest(data=prices, forecasts=table(UK=[1] * 5, US=[1, 1, 1, nan, 1]), **FREE)
+    result = nextbar.backtest(data=prices, forecasts=table(UK=[1] * 5, US=[1, 1, 1, nan, 1]), **AT_CLOSE)
     assert result.trades["date"].unique().strftime("%m-%d").tolist() == ["07-01", "07-05"]
     assert result.record.realized[2, 1] == approx(np.log(1.1))
     assert np.isnan(result.positions.set_index(["date", "symbol"]).loc[("2024-07-04", "US"), "target_weight"])
@@ -40,7 +43,7 @@ def test_a_holiday_in_one_market_causes_no_order():
 
 def test_ruin_ends_the_run(tmp_path):
     options = {"forecasts": table(A=[-1]), "rule": "long-short", "verify": True, "out": tmp_path}
-    result = nextbar.backtest(data=table(A=[10, 25, 40]), **options, **FREE)
+    result = nextbar.backtest(data=table(A=[10, 25, 40]), **options, **AT_CLOSE)
     assert result.equity.tolist() == [1000, 0]
     assert (result.summary["total_return"], result.summary["ruined_on"]) == (-1, "2024-07-02")
 

@@ -60,7 +60,7 @@ def test_the_config_the_command_and_the_forecasts_each_repeat_a_run(capsys):
     )
     assert summary(capsys, "--config", "a", "--signal", "reversal")["final_equity"] != first["final_equity"]
     config = tomllib.loads(Path("a/config.toml").read_text())
-    assert (config["start"], config["fill"], config["set"]) == ("2022-06-01", "close", {"lags": 3})
+    assert (config["start"], config["fill"], config["set"]) == ("2022-06-01", "next-close", {"lags": 3})
 
 
 def test_a_config_notices_other_data_and_missing_objects(capsys):

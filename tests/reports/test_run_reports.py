@@ -45,12 +45,16 @@ def closes(*prices):
 @pytest.fixture(scope="module")
 def result():
     prices = simulate(6, 400).frame().set_axis(NAMES, axis=1)
-    return nextbar.backtest(Classifier(), prices, rule="long-short", benchmark=NAMES[0], verify=True)
+    return nextbar.backtest(
+        Classifier(), prices, rule="long-short", benchmark=NAMES[0], verify=True, fill="close"
+    )
 
 
 @pytest.fixture(scope="module")
 def ruined():
-    return nextbar.backtest(Constant(value=-1), closes(*np.linspace(10, 11, 40), 25, 40), rule="long-short")
+    return nextbar.backtest(
+        Constant(value=-1), closes(*np.linspace(10, 11, 40), 25, 40), rule="long-short", fill="close"
+    )
 
 
 @pytest.mark.parametrize("width", [1280, 360])
