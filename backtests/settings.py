@@ -105,6 +105,9 @@ class Options[Many](ReplicationOptions, total=False):
         DATA, "when each symbol was in the index", "FILE", read=as_given)]
     features: Annotated[TableSource | None, Flag(
         DATA, "dated extra inputs for the signal", "FILE", read=as_given)]
+    groups: Annotated[TableSource | None, Flag(
+        DATA, "each symbol's sector, with dates if it changes", "FILE", read=as_given)]
+    group_column: Annotated[str | None, Flag(DATA, "the column of --groups, if not the sector", "NAME")]
     bars_per_year: Annotated[Positive | None, Flag(DATA, "(default: counted from the dates)")]
 
     rule: Annotated[RuleSpec | Many, Flag(
@@ -160,7 +163,17 @@ FLAGS: dict[str, Flag] = {
 }
 DEFAULTS = cast(Settings, {name: about.default for name, about in FLAGS.items()})
 RULE_FLAGS = tuple(name for name, about in FLAGS.items() if about.sets == "rule")
-READER_SETTINGS = ("symbols", "columns", "date_format", "adjusted", "membership", "features", "refresh")
+READER_SETTINGS = (
+    "symbols",
+    "columns",
+    "date_format",
+    "adjusted",
+    "membership",
+    "features",
+    "groups",
+    "group_column",
+    "refresh",
+)
 
 
 def settings_from(values: Mapping[str, Any]) -> Settings:

@@ -15,6 +15,7 @@ from .prices.adjust import adjust, has_any
 from .prices.layouts import Reading
 from .prices.panel import Panel, align, is_intraday
 from .side_inputs.features import add_features
+from .side_inputs.groups import read_groups
 from .side_inputs.membership import read_membership
 from .sources.kinds import DataSource, TableSource
 from .sources.named_sets import named_set
@@ -35,15 +36,19 @@ def load_data(
     adjusted: bool = False,
     membership: TableSource | None = None,
     features: TableSource | None = None,
+    groups: TableSource | None = None,
+    group_column: str | None = None,
     refresh: bool = False,
 ) -> Dataset:
     """Reads a named set, a file, a folder, `yahoo:TICKERS`, a DataFrame or Series, a dict, or `Bars`.
 
-    `adjusted` says that the prices are right as they are. `membership` and `features` are tables.
+    `adjusted` says that the prices are right. `membership`, `features` and `groups` are tables.
     """
     hints = Hints.of(columns, date_format)
     symbols = [symbols] if isinstance(symbols, str) else symbols
-    return load_with(source, hints, symbols or (), adjusted, membership, features, refresh)
+    return load_with(
+        source, hints, symbols or (), adjusted, membership, features, groups, group_column, refresh
+    )
 
 
 def load_with(
@@ -53,6 +58,8 @@ def load_with(
     adjusted: bool = False,
     membership: Any = None,
     features: Any = None,
+    groups: Any = None,
+    group_column: str | None = None,
     refresh: bool = False,
     stop_on_splits: bool = True,
 ) -> Dataset:
@@ -66,7 +73,7 @@ def load_with(
             panel.notes.append("Invented prices with nothing to predict.")
         stale, trusted = _stale_opens(panel), set(panel.symbols)
     else:
-        readings = read_source(source, hints, symbols, refresh, skip=(membership, features))
+        readings = read_source(source, hints, symbols, refresh, skip=(membership, features, groups))
         used = _columns_used(readings)
         panel, members = _from_readings(readings, symbols, name), None
         del readings
@@ -81,7 +88,11 @@ def load_with(
         members = read_membership(membership, panel, hints.date_format)
     if features is not None:
         add_features(panel, features, hints.date_format)
-    untouched = not symbols and membership is None and features is None
+    if groups is not None:
+        panel.fields["group"] = read_groups(groups, panel, hints.date_format, group_column)
+    elif group_column is not None:
+        raise UserError("--group-column names a column of --groups, which was not given.")
+    untouched = not symbols and membership is None and features is None and groups is None
     bars = ready if untouched else None
     if bars is None:
         bars = Bars(panel.dates, panel.symbols, panel.fields, members, copy=False)
