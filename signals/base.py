@@ -44,6 +44,7 @@ class Signal(Plugin):
 
     pooled: bool = False  # one model serves all symbols, so a new listing need not wait for a refit
     next_open: bool = False  # the signal also reads `past.next_open`
+    reads_benchmark: bool = False  # the run adds the benchmark's level as `past["benchmark"]`
     default_data: str = "sample"
     cacheable: bool = False  # forecasts depend only on `past`, the parameters and the class's own file
 

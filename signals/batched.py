@@ -36,6 +36,21 @@ class Batched(Signal):
         return replace(answer, **{name: rows[0] for name, rows in arrays.items() if rows is not None})
 
 
+class Causal(Signal):
+    """Fits nothing, and answers a range of bars in one call, by arithmetic that cannot read a later row."""
+
+    def answer_rows(self, bars: Bars, first: int) -> np.ndarray:
+        """The forecasts on rows `first` to the last of `bars`: (rows, symbols)."""
+        raise NotImplementedError
+
+    def answers_ranges(self) -> bool:
+        """A subclass's own `fit` or `predict` comes first."""
+        return type(self).predict is Causal.predict and not self.learns()
+
+    def predict(self, past: Bars) -> np.ndarray:
+        return self.answer_rows(past, len(past) - 1)[0]
+
+
 class LaggedModel(Batched):
     """Learns the coming return from the last few."""
 
