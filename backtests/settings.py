@@ -21,6 +21,8 @@ type RuleSpec = FilePath | Rule | type[Rule]
 type Pairs = Mapping[str, Any] | str | list[str]
 type Day = str | date | int
 type Fill = Literal["next-open", "close", "next-close", "same-open"]
+type BarCount = Annotated[Count, Le(10**9)]
+type Spacing = Annotated[Interval, Le(10**9)]
 type TradeCost = Annotated[NotNegative, Le(2000)]
 
 MODEL, DATA, TRADING, COSTS, RUN = GROUPS = ("model", "data", "trading", "costs", "run")
@@ -88,12 +90,12 @@ class Options[Many](ReplicationOptions, total=False):
         MODEL, "trade this file of date,symbol,forecast instead", "FILE", read=as_given)]
     forecast_kind: Annotated[Literal["score", "return"] | Many, Flag(
         MODEL, "what a --forecasts file holds", "", "score")]
-    horizon: Annotated[Count | Many | None, Flag(MODEL, "the bars that a forecast covers", sets="signal")]
-    train: Annotated[Count | Many | None, Flag(MODEL, "returns in the window (default: the signal's)")]
+    horizon: Annotated[BarCount | Many | None, Flag(MODEL, "the bars that a forecast covers", sets="signal")]
+    train: Annotated[BarCount | Many | None, Flag(MODEL, "returns in the window (default: the signal's)")]
     window: Annotated[Literal["rolling", "expanding"] | Many, Flag(
         MODEL, "the kind of training window", "", "rolling")]
-    refit: Annotated[Interval | Many | None, Flag(MODEL, "bars between refits (default: the signal's)")]
-    seed: Annotated[Natural | Many, Flag(MODEL, "seeds the model and the luck test", "", 0)]
+    refit: Annotated[Spacing | Many | None, Flag(MODEL, "bars between refits (default: the signal's)")]
+    seed: Annotated[Natural | Many, Le(2**63 - 1), Flag(MODEL, "seeds the model and the luck test", "", 0)]
     device: Annotated[Literal["auto", "cpu", "cuda"] | None, Flag(
         MODEL, "for networks (default: auto)", sets="signal")]
 
@@ -113,13 +115,13 @@ class Options[Many](ReplicationOptions, total=False):
     rule: Annotated[RuleSpec | Many, Flag(
         TRADING, "long-flat, long-short, A (top), B (bottom), top-bottom, bottom-top, or file.py[:Class]",
         "NAME", "long-flat", as_given)]
-    k: Annotated[Count | Many | None, Flag(
+    k: Annotated[Count | Many | None, Le(10**9), Flag(
         TRADING, "symbols on each side of a ranking rule (default: 1)", sets="rule")]
     rank: Annotated[Literal["signed", "absolute"] | Many | None, Flag(
         TRADING, "by value (the default) or size", sets="rule")]
-    hold_band: Annotated[Natural | Many | None, Flag(
+    hold_band: Annotated[Natural | Many | None, Le(10**9), Flag(
         TRADING, "keep a holding until it falls N ranks past k", sets="rule")]
-    rebalance: Annotated[Interval | Many, Flag(TRADING, "bars between decisions", "", 1)]
+    rebalance: Annotated[Spacing | Many, Flag(TRADING, "bars between decisions", "", 1)]
     fill: Annotated[Fill | Many | None, Flag(
         TRADING, "where a decision trades (default: next-open, or next-close without opens)")]
     sizing: Annotated[Literal["equal", "inverse-vol"] | Many, Flag(

@@ -14,14 +14,15 @@ import pyarrow.compute as pc
 from ...core.errors import UserError
 from ...core.formats import counted, listing
 from ..calendar import is_regular, weekdays
-from .columns import FIELD_NAMES, Hints, plain
+from .columns import FIELD_NAMES, NAMES, Hints, plain
 from .numbers import holds_number, is_missing
 from .spellings import MICROSECONDS_A_DAY, NOT_A_TIME, ORDERS, read_clock, read_day
-from .table import Table, as_text, is_text, matches
+from .table import NoRowsError, Table, as_text, is_text, matches
 
 TIME = "datetime64[us]"
 _DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:[ T_,]+(?P<clock>\d\d?:\d\d.*|\d{6}))?$"
 _CLOCK_ALONE = r"\d\d?:\d\d.*|\d{1,6}|"
+_ROW_LABELS = "|".join([*NAMES["symbol"], "currency|sedol|cusip|mnemonic|datatype"])  # under a header
 _EXCEL_1970 = 25569
 
 
@@ -65,10 +66,17 @@ class Stamps:
 def dated_rows(table: Table, roles: dict[str, int], hints: Hints) -> tuple[Table, Stamps]:
     """The table without its empty rows and notes, and the stamps of the rest. Settles `roles["date"]`."""
     if not len(table):
-        raise UserError(f"{table.origin} has no rows of data.")
+        raise NoRowsError(f"{table.origin} has no rows of data.")
     if "date" not in roles:
         roles["date"] = _unnamed_dates(table, roles, hints)
+        if roles.get("symbol") == roles["date"]:  # "Name" above the dates says what the header holds
+            del roles["symbol"]
     stamps = read_dates(table, table.columns[roles["date"]], hints.date_format)
+    if (end := _end_of_first_table(table, roles["date"], stamps)) is not None:
+        table.notes.append(
+            f"{table.origin}: another table begins at row {table.rows[end]}, and was not read."
+        )
+        table, stamps = table.keep(np.arange(len(table)) < end), stamps[np.arange(end)]
     undated = np.isnat(stamps.local)
     if undated.any():
         _check_undated(table, roles["date"], undated, hints)
@@ -78,9 +86,24 @@ def dated_rows(table: Table, roles: dict[str, int], hints: Hints) -> tuple[Table
     return table, stamps
 
 
+def _end_of_first_table(table: Table, column: int, stamps: Stamps) -> int | None:
+    """Where a title and the header again bring the same dates, or years: another table, not a next page."""
+    undated = np.isnat(stamps.local)
+    last = max((at for at, name in enumerate(table.names) if name and at != column), default=column)
+    if not undated.any() or table.names[column] or not is_text(table.columns[last]):
+        return None
+    again = pc.equal(pc.utf8_trim_whitespace(as_text(table.columns[last])), table.names[last]).to_numpy()
+    for row in np.flatnonzero(again[2:-1] & undated[2:-1] & undated[1:-2]) + 2:
+        anew = undated[row + 1] or stamps.local[row + 1] == stamps.local[undated.argmin()]
+        if anew and table.cell(row - 1, column) and not undated[:row].all():
+            return int(row - 1)
+    return None
+
+
 def _unnamed_dates(table: Table, roles: dict[str, int], hints: Hints) -> int:
     for at, cells in enumerate(table.columns[:3]):
-        if at in roles.values() or pa.types.is_floating(cells.type) or plain(table.names[at]) in FIELD_NAMES:
+        taken = at in roles.values() and (at > 0 or plain(table.names[0]) not in ("name", "code"))
+        if taken or pa.types.is_floating(cells.type) or plain(table.names[at]) in FIELD_NAMES:
             continue
         dates = pd.Index(read_dates(table, cells, hints.date_format).local).dropna()
         ordered = dates.is_monotonic_increasing or dates.is_monotonic_decreasing
@@ -101,6 +124,7 @@ def _check_undated(table: Table, column: int, undated: np.ndarray, hints: Hints)
     numeric = np.any([holds_number(cells) for cells in others] or [np.zeros(len(rest), dtype=bool)], axis=0)
     footer = (np.flatnonzero(undated) >= len(undated) - undated[::-1].argmin()) & ~undated.all()
     wrong = numeric & ~(footer & ~matches(text[column], r"\s*\d.*"))
+    wrong &= ~((np.flatnonzero(undated) < undated.argmin()) & matches(text[column], _ROW_LABELS))
     if wrong.any() or undated.all():
         raise not_a_date(rest, int(wrong.argmax()), column, hints.date_format)
     notes = rest.rows[~np.all([is_missing(cells) for cells in text], axis=0)]
@@ -211,7 +235,10 @@ def _counted(text: pa.ChunkedArray) -> Stamps | None:
     for layout, digits in (("%Y%m%d%H%M", 8), ("%Y%m%d%H%M%S", 10)):
         if matches(text.drop_null(), rf"(19|20)\d\d[01]\d[0-3]\d\d{{{digits - 4}}}").all():
             return Stamps(_numpy(pc.strptime(text, layout, "us", error_is_null=True)))
-    values = values * next(scale for scale in (1e6, 1e3, 1, 1e-3, 0) if size * scale < 1e16)
+    # A vendor may change its unit midway. Near 1970 a value's size does not give its unit, but the rest do.
+    own = values * 1e3 ** np.floor(np.log10(1e16 / np.maximum(np.abs(values), 1)) / 3)
+    shared = values * next(scale for scale in (1e6, 1e3, 1, 1e-3, 0) if size * scale < 1e16)
+    values = shared if ((own < 3e14) | (own > 5e15) | (values < 1e8)).any() else own
     times = np.round(np.where(np.abs(values) < 1e16, values, np.nan)).astype("timedelta64[us]")
     return Stamps(times + np.datetime64(0, "us"), times + np.datetime64(0, "us"))
 

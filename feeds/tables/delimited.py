@@ -11,6 +11,7 @@ import pyarrow.csv
 
 from ...core.errors import UserError
 from .headers import Header, find_header, is_number
+from .table import NoRowsError
 
 BLOCK = 1 << 22  # bytes that one thread parses
 _DECIMAL = re.compile(r"-?\d+\.\d+")
@@ -22,7 +23,7 @@ def split_text(path: Path, text: str, keys: Collection[str]) -> tuple[Header, li
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if not text or text.isspace():
-        raise UserError(f"{path} is empty.")
+        raise NoRowsError(f"{path} is empty.")
     lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
     separator = _separator(lines)
     if separator == " ":  # columns lined up with spaces; a time stays with its date

@@ -3,7 +3,6 @@
 import gzip
 import os
 import re
-import zipfile
 import zlib
 from collections.abc import Collection
 from pathlib import Path
@@ -13,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+lazy import charset_normalizer
+lazy import python_calamine
 lazy from pyarrow.parquet import ParquetFile
 
 from ...core.errors import UserError
@@ -21,11 +22,13 @@ from .delimited import HEAD_ROWS, split_text, uneven_columns
 from .frames import as_pandas, decoded, frame_table
 from .headers import Header, find_header
 from .memory import require_memory
-from .table import Table, clean_label
+from .table import NoRowsError, Table, clean_label
 
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 PARQUET = (".parquet", ".pq")
-WORKBOOK = (".xlsx", ".xlsm")
+WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+# A header has too few letters to tell more code pages apart than these, Western and Chinese.
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "gb18030"]
 
 
 def is_table_file(path: Path) -> bool:
@@ -47,8 +50,8 @@ def read_table(source: Any, keys: Collection[str] = NAMES["date"], label: str = 
         raise UserError(f"{label} must be a file or a DataFrame, not {type(source).__name__}.")
     path = Path(os.path.expanduser(source))
     suffix = path.suffix.lower()
-    if suffix in (".xls", ".ods", ".zip", ".json", ".pkl", ".feather", ".h5"):
-        raise UserError(f"{path}: {suffix} files cannot be read. Use CSV, Parquet or xlsx.")
+    if suffix in (".zip", ".json", ".pkl", ".feather", ".h5"):
+        raise UserError(f"{path}: {suffix} files cannot be read. Use CSV, Parquet or a workbook.")
     try:
         require_memory(4 * path.stat().st_size, f"Reading {path}")
         if suffix in PARQUET:
@@ -56,30 +59,37 @@ def read_table(source: Any, keys: Collection[str] = NAMES["date"], label: str = 
         if suffix in WORKBOOK:
             return _workbook_table(path, keys)
         content = gzip.decompress(path.read_bytes()) if suffix == ".gz" else path.read_bytes()
-        return _table(path, *split_text(path, content.decode("utf-8-sig"), keys))
-    except UnicodeDecodeError as error:
-        row = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, row {row}: this is not UTF-8 text. Save the file as CSV UTF-8.") from None
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException) as error:
+        return _table(path, *split_text(path, _text(path, content), keys))
+    except (OSError, EOFError, UnicodeError, zlib.error, pa.ArrowException) as error:
         raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _text(path: Path, content: bytes) -> str:
+    matches = charset_normalizer.from_bytes(content, steps=1, threshold=1, cp_isolation=ENCODINGS)
+    if not matches:
+        raise UserError(f"{path} is not text in a known encoding. Save it as CSV UTF-8.")
+    # The library ranks by how natural the letters look, and would put Finnish in UTF-8 after Chinese.
+    return str(min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset))
 
 
 def _table(path: Path, header: Header, columns: list[pa.ChunkedArray], separator: str | None) -> Table:
     rows = np.arange(len(columns[0]), dtype=np.int32) + (header.body + 1)
     origin, stem = str(path), stem_of(path)
-    return Table(origin, stem, header.names, columns, rows, header.owners, separator, header.headless)
+    return Table(
+        origin, stem, header.names, columns, rows, header.owners, separator, header.headless, header.titles
+    )
 
 
 def _workbook_table(path: Path, keys: Collection[str]) -> Table:
     try:
         sheets = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
+            path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine"
         )
-    except (KeyError, ValueError, SyntaxError) as error:
+    except (ValueError, python_calamine.CalamineError) as error:
         raise UserError(f"Cannot read {path} as a workbook: {error}.") from None
     grids = {name: sheet.fillna("").to_numpy().tolist() for name, sheet in sheets.items() if not sheet.empty}
     if not grids:
-        raise UserError(f"{path} is empty.")
+        raise NoRowsError(f"{path} is empty.")
     headers = {name: find_header(grid[:HEAD_ROWS], keys) for name, grid in grids.items()}
     likely = [name for name in grids if any(plain(cell) in keys for cell in headers[name].names)]
     if len(likely or grids) > 1:

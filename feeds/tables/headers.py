@@ -1,7 +1,8 @@
 """Finding the header among title rows, group names and units."""
 
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from .columns import FIELD_NAMES, NAMES, plain
@@ -22,10 +23,15 @@ class Header:
     body: int
     owners: list[str] | None = None
     headless: bool = False
+    titles: Sequence[Sequence[str]] = ()
 
 
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.strip()))
+
+
+def is_date(cell: str) -> bool:
+    return bool(_DATE.match(cell.strip()))
 
 
 def find_header(rows: list[list[str]], keys: Collection[str]) -> Header:
@@ -35,15 +41,33 @@ def find_header(rows: list[list[str]], keys: Collection[str]) -> Header:
         if (levels := _two_levels(rows, at)) is not None:
             return levels
         if _is_full(row, widest) and not _is_dated(row) and any(plain(cell) in keys for cell in row):
-            return Header([clean_label(cell) for cell in row], at + 1)
+            return _header_at(rows, at)
     full = [at for at, row in enumerate(rows) if _is_full(row, widest)] or [0]
-    dated = [at for at in full if _is_dated(rows[at]) or any(map(is_number, rows[at][:2]))]
-    first = next((at for at in dated if rows[at][0].strip()), full[0] + 1)
+    first = _first_of_data(rows, full)
     above = [at for at in full if at < first]
     if not above:
         return Header([str(number + 1) for number in range(len(rows[first]))], first, headless=True)
-    at = max(reversed(above), key=lambda at: len(set(rows[at]) - {""}))
-    return Header([clean_label(cell) for cell in rows[at]], at + 1)
+
+    def fitness(at: int) -> tuple[int, bool]:
+        return len(set(rows[at]) - {""}), plain(rows[at][0]) in ("name", "ticker", "symbol")
+
+    return _header_at(rows, max(reversed(above), key=fitness))
+
+
+def _header_at(rows: list[list[str]], at: int) -> Header:
+    return Header([clean_label(cell) for cell in rows[at]], at + 1, titles=rows[:at])
+
+
+def _first_of_data(rows: list[list[str]], full: list[int]) -> int:
+    """A summary above the table may hold dates and numbers too, but not in the table's column of dates."""
+    places = Counter(column for at in full for column, cell in enumerate(rows[at][:20]) if is_date(cell))
+    column, count = places.most_common(1)[0] if places else (0, 0)
+    dated = [at for at in full if _is_dated(rows[at]) or any(map(is_number, rows[at][:2]))]
+    if 2 * count > len(dated):
+        dated = [
+            at for at in dated if is_date("".join(rows[at][column : column + 1])) or rows[at][0][:1].isdigit()
+        ]
+    return next((at for at in dated if rows[at][0].strip() or _is_dated(rows[at])), full[0] + 1)
 
 
 def _is_full(row: list[str], widest: int) -> bool:
@@ -52,7 +76,7 @@ def _is_full(row: list[str], widest: int) -> bool:
 
 
 def _is_dated(row: list[str]) -> bool:
-    return any(_DATE.match(cell.strip()) for cell in row[:20])
+    return any(map(is_date, row[:20]))
 
 
 def _two_levels(rows: list[list[str]], at: int) -> Header | None:

@@ -14,12 +14,17 @@ from ...core.errors import UserError
 _PADDING = re.compile(r"^[\s\0\u200b\ufeff]+|[\s\0\u200b\ufeff]+$")
 
 
+class NoRowsError(UserError):
+    """A table that holds a header at most."""
+
+
 @dataclass(frozen=True)
 class Table:
     """`origin` names the table in messages, and `rows` holds each row's number there.
 
     `stem` is the symbol to use when the table names none. Under a two-level header, `owners` holds each
-    column's symbol. A table with no header has the column names 1, 2, 3 and so on.
+    column's symbol. A table with no header has the column names 1, 2, 3 and so on. `titles` are the rows
+    above the header.
     """
 
     origin: str
@@ -30,6 +35,7 @@ class Table:
     owners: list[str] | None = None
     separator: str | None = None
     headless: bool = False
+    titles: Sequence[Sequence[str]] = ()
     notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -40,6 +46,16 @@ class Table:
             return self
         mask = pa.array(wanted)
         return replace(self, columns=[cells.filter(mask) for cells in self.columns], rows=self.rows[wanted])
+
+    def select(self, wanted: Sequence[int]) -> Table:
+        """Only these columns."""
+        return replace(
+            self,
+            names=[self.names[at] for at in wanted],
+            columns=[self.columns[at] for at in wanted],
+            owners=self.owners and [self.owners[at] for at in wanted],
+            titles=[[row[at] if at < len(row) else "" for at in wanted] for row in self.titles],
+        )
 
     def error(self, row: int, cause: str) -> UserError:
         return UserError(f"{self.origin}, row {self.rows[row]}: {cause}")

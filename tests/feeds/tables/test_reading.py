@@ -88,6 +88,29 @@ def test_one_symbol_in_any_spelling(load, name):
     assert bars.symbols == ("x",)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "header"),
+    [
+        ("utf-16", "Date,Open,High,Low,Close,Volume"),
+        ("utf-16-le", "Date,Open,High,Low,Close,Volume"),
+        ("cp1252", "Date,Ouverture,Plus haut,Plus bas,Clôture (€),Volume"),
+        ("cp1252", "Fecha,Apertura,Máximo,Mínimo,Último,Vol."),
+        ("gbk", "日期,开盘价,最高价,最低价,收盘价,成交量"),
+        ("utf-8", "日付,始値,高値,安値,終値,出来高"),
+    ],
+)
+@pytest.mark.parametrize("rows", [3, 40])
+def test_encodings(load, encoding, header, rows):
+    text = header + "\n" + ONE[:rows].to_csv(header=False)
+    assert_holds(load(text.encode(encoding)).bars, [ONE[:rows]])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_down_a_large_file(load, encoding):
+    text = "date,symbol,close\n" + "2024-01-02,A,10\n" * 700_000 + "2024-01-02,Nestlé,20\n"
+    assert load(text.encode(encoding)).bars.symbols == ("A", "Nestlé")
+
+
 def write_folder(path):
     path.mkdir()
     (path / "README.txt").write_text("Prices.")
@@ -261,12 +284,13 @@ def test_a_bad_row_is_named(load, row, cause):
         ("date,close,Close\n2024-01-02,1,2\n", "x.csv", "more than one close"),
         ("date,Index Level,Change\n2024-01-02,1500,3\n", "x.csv", "no column that is known as the close"),
         ("<html><body>Too many requests</body></html>", "x.csv", r"x\.csv"),
-        ("date,clôture\n".encode("latin-1"), "x.csv", "row 1: this is not UTF-8"),
+        (bytes(range(256)), "x.csv", r"x\.csv"),
         (MARKET.frame("returns").to_csv(), "x.csv", "look like returns"),
         ("text", "x.parquet", "Cannot read"),
         ("text", "x.xlsx", "Cannot read"),
         ("text", "x.csv.gz", "Cannot read"),
-        ("text", "x.xls", "Use CSV"),
+        ("text", "x.xls", "Cannot read"),
+        ("text", "x.zip", "Use CSV"),
     ],
     ids=lambda value: str(value)[:20],
 )
