@@ -64,7 +64,7 @@ def analyze(record: RunRecord) -> RunAnalysis:
     found, seed = NamedStatistics(), record.settings.get("seed", 0)
     reruns = Scenarios(record.ledger, record.equal_weights)
     band = _test_luck(record, reruns, found, seed)
-    excess = record.ledger.returns - record.terms.risk_free / record.bars_per_year
+    excess = record.ledger.returns - record.ledger.cash_returns
     with found.measuring("sharpe_low", "sharpe_high") as values:
         values += sharpe_interval(excess, record.bars_per_year, seed)
     with found.measuring("probabilistic_sharpe") as values:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from ..core.formats import percent
+from ..core.formats import counted, percent
 from ..feeds.dataset import MANY_STALE
 from .forecasts.leaks import Leak
 from .named_statistics import NamedStatistics
@@ -11,6 +11,7 @@ from .run_record import RunRecord
 from .significance import SIGNIFICANT
 
 STRONG = 0.01
+MUCH_UNTRADED = 0.05  # of the value ordered
 
 type Skill = Literal["strong", "some", "none", "untested", "implausible"]
 HEADLINES = {
@@ -45,6 +46,7 @@ def conclude(
         headline = f"{HEADLINES[skill]}; {_result(record, total, ahead)}"
         first = _skill_sentence(found)
     sentences = [first, _profit_sentence(record, found, total, ahead)]
+    sentences += _unfilled(record.metrics["strategy"])
     if flattery := _flattery(record, total, scenarios["one_bar_late"]["total_return"]):
         listed = ", by ".join(flattery[:-1]) + " and by " * (len(flattery) > 1) + flattery[-1]
         sentences.append(f"The result may be flattered by {listed}.")
@@ -121,6 +123,17 @@ def _profit_sentence(record: RunRecord, found: NamedStatistics, total: float, ah
         return f"{sentence}."
     edge = "the edge is" if ahead else "an edge before costs is"
     return f"{sentence}; {edge} gone at {break_even:,.1f} bp a trade, and this run paid {cost:g} bp."
+
+
+def _unfilled(strategy: Figures) -> list[str]:
+    partial, share = int(strategy["partial_fills"] or 0), strategy["untraded_share"] or 0.0
+    if not partial and share < MUCH_UNTRADED:
+        return []
+    orders = f"{counted(partial, 'partial fill')} and " * bool(partial)
+    orders += counted(int(strategy["skipped_orders"] or 0), "skipped order")
+    return [
+        f"The account fell short of the rule: {orders} left {percent(share)} of the value ordered untraded."
+    ]
 
 
 def _flattery(record: RunRecord, total: float, late: float | None) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.cluster import Cluster
 from ..core.errors import UserError
+from ..core.formats import counted, listing
 from ..core.workers import Workers
 from ..feeds.bars import Bars
 from ..feeds.benchmark import load_benchmark
@@ -21,7 +22,7 @@ from ..signals.base import Signal
 from ..signals.walk.fingerprint import own_code
 from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.store import Store
-from ..strategies.market import AccountTerms, Market, default_fill
+from ..strategies.market import AccountTerms, Market, default_fill, without_opens
 from ..strategies.rules import Rule
 from ..strategies.sizing import Sizing
 from ..strategies.trader import Trader
@@ -29,6 +30,7 @@ from .plugins import create_plugins
 from .settings import READER_SETTINGS, Settings, pick
 
 TERMS = tuple(field.name for field in dataclasses.fields(AccountTerms))
+DENSE_SHARE = 0.8  # of the bars: such forecasts are meant for every bar, and a rebalance takes its pick
 
 
 @dataclass
@@ -48,10 +50,16 @@ class PreparedRun:
     capacity: int
     bars_per_year: float
     default_fill: str
+    without_opens: list[str]
     notes: list[str]
 
     @property
     def fill(self) -> str:
+        if self.settings["fill"] is None and self.without_opens:
+            raise UserError(
+                f"The data starts with opens, then has only closes for {listing(self.without_opens, 5)}. "
+                "Pass --fill next-close to trade all symbols, or --fill next-open to skip those orders."
+            )
         return self.settings["fill"] or self.default_fill
 
     @property
@@ -93,9 +101,8 @@ class PreparedRun:
         return Market(self.bars, self.schedule.first, self.schedule.last, self.fill)
 
     def terms(self) -> AccountTerms:
-        return AccountTerms(
-            **{name: self.settings[name] for name in TERMS if self.settings[name] is not None}
-        )
+        given = pick(self.settings, *TERMS)
+        return AccountTerms(**{name: value for name, value in given.items() if value is not None})
 
     def trader(self) -> Trader:
         settings, schedule = self.settings, self.schedule
@@ -108,10 +115,40 @@ class PreparedRun:
         due = due_bars(self.bars.dates, schedule.first, schedule.last, settings["rebalance"])
         rebalances[due - schedule.first] = not self.scored_only
         if self.given is not None:
-            rebalances &= ~np.isnan(self.given.value).all(axis=1)
+            dated = ~np.isnan(self.given.value).all(axis=1)
+            self._check_schedule(rebalances, dated)
+            rebalances &= dated
         inverse_vol = settings["sizing"] == "inverse-vol"
         sizing = Sizing(inverse_vol, settings["target_vol"], settings["max_leverage"], self._sizing_year())
         return Trader(self.rule, self.bars, schedule, rebalances, sizing)
+
+    def _check_schedule(self, due: np.ndarray, dated: np.ndarray) -> None:
+        """Forecasts that come now and then are a schedule of their own, which `--rebalance` must meet."""
+        if not (dated & ~due).any():
+            return
+        rows, bars = np.flatnonzero(dated), self.bars[self.schedule.first :]
+        flag = f"--rebalance {self.settings['rebalance']}"
+        later = rows[0] + 1 + np.flatnonzero(due[rows[0] + 1 :])
+        missed = later[~dated[later]]
+        if dated[later].any() or not len(later):
+            missed = missed[missed < rows[-1]]  # after that they have simply ended
+        dense = len(rows) > max(DENSE_SHARE * (rows[-1] + 1 - rows[0]), 1)
+        unused = np.flatnonzero(dated & ~due)
+        between = (
+            f"{len(unused):,} of the forecasts' {len(rows):,} dates fall between the bars of {flag} "
+            f"(first {bars.date_text(unused[0])}) and are never traded"
+        )
+        empty = (
+            f"{counted(len(missed), 'rebalance')} (first {bars.date_text(missed[0])})" if len(missed) else ""
+        )
+        if len(unused) == len(rows) or (empty and not dense):
+            raise UserError(
+                f"{between}{empty and f', while there is no forecast for {empty}'}. Leave out --rebalance to "
+                "trade each forecast on its own date, or date them on that schedule."
+            )
+        note = f"There is no forecast for {empty}, so nothing is traded then." if empty else f"{between}."
+        if (empty or not dense) and note not in self.notes:
+            self.notes.append(note)
 
     def _sizing_year(self) -> float:
         """Bars per year for a volatility target. A count over all the data would move with each new bar."""
@@ -170,8 +207,10 @@ def prepare(settings: Settings, dataset: Dataset | None = None) -> PreparedRun:
             "Lower --train, or check the dates and the membership."
         )
     year = settings["bars_per_year"] or bars_per_year(bars.dates)
+    fill = default_fill(bars, schedule.first)
+    shut_out = without_opens(bars[schedule.first :]) if fill == "next-open" else []
     return PreparedRun(
-        settings, dataset, bars, schedule, signal, given, rule, capacity, year, default_fill(bars), notes
+        settings, dataset, bars, schedule, signal, given, rule, capacity, year, fill, shut_out, notes
     )
 
 

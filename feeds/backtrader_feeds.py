@@ -1,14 +1,36 @@
 """Bars as Backtrader feeds."""
 
 from array import array
+from typing import Never
 
 import backtrader as bt
 import numpy as np
 import pandas as pd
 
 from .bars import Bars
+from .calendar import DAY_SECONDS, bar_size, gap_sizes
 
 UNIX_EPOCH = 719163.0  # as Backtrader counts days
+_UNITS = {  # in seconds
+    bt.TimeFrame.Years: 365 * DAY_SECONDS,
+    bt.TimeFrame.Months: 30.4 * DAY_SECONDS,
+    bt.TimeFrame.Weeks: 7 * DAY_SECONDS,
+    bt.TimeFrame.Days: DAY_SECONDS,
+    bt.TimeFrame.Minutes: 60,
+    bt.TimeFrame.Seconds: 1,
+}
+
+
+class NotInBasket(Exception):
+    """Something asked the universe's feed for a price, or its broker for one position."""
+
+
+class _NoValues:
+    def __getitem__(self, key: object) -> Never:
+        raise NotInBasket
+
+    def __len__(self) -> int:
+        return 0
 
 
 class ArrayFeed(bt.feed.DataBase):
@@ -24,6 +46,9 @@ class ArrayFeed(bt.feed.DataBase):
             line.array = array("d", np.asarray(values, dtype=float).tobytes())
             self._filled.append(line)
             setattr(self, name, line)  # spares Backtrader's slow search for it
+        if self.p.arrays is None:
+            for name in set(self.lines.getlinealiases()) - {"datetime"}:
+                getattr(self.lines, name).array = _NoValues()
         self._upcoming = self.lines.datetime.array + array("d", [float("inf")])
         self._row = 0
 
@@ -50,16 +75,20 @@ class ForecastFeed(bt.feeds.PandasData):
     params = (("forecast", -1),)
 
 
-def timeframe(dates: pd.DatetimeIndex) -> int:
-    days = np.median(np.diff(dates.to_numpy())) / np.timedelta64(1, "D") if len(dates) > 1 else 1
-    frames = bt.TimeFrame
-    limits = ((0.9, frames.Minutes), (5, frames.Days), (25, frames.Weeks))
-    return next((frame for limit, frame in limits if days < limit), frames.Months)
+def bar_labels(dates: pd.DatetimeIndex) -> dict[str, int]:
+    """A feed's `timeframe` and `compression`: the largest unit that the usual bar is a whole number of."""
+    gaps = gap_sizes(dates.to_numpy())
+    seconds = bar_size(dates.to_numpy()) or (float(np.median(gaps)) if len(gaps) else DAY_SECONDS)
+    for frame, unit in _UNITS.items():
+        count = round(seconds / unit)
+        if count and abs(seconds / unit - count) <= (0.1 if unit >= DAY_SECONDS else 1e-6):
+            return {"timeframe": frame, "compression": count}
+    return {"timeframe": bt.TimeFrame.Seconds, "compression": 1}  # its analyzers crash on finer frames
 
 
 def symbol_feeds(bars: Bars, forecasts: np.ndarray) -> dict[str, ForecastFeed]:
     """A feed for each symbol, of its own bars. A missing open, high or low is the close."""
-    feeds = {}
+    feeds, labels = {}, bar_labels(bars.dates)
     for column, symbol in enumerate(bars.symbols):
         given = {name: bars[name][:, column] for name in bars.fields}
         table = pd.DataFrame(given, index=bars.dates).reindex(
@@ -68,5 +97,5 @@ def symbol_feeds(bars: Bars, forecasts: np.ndarray) -> dict[str, ForecastFeed]:
         table = table.fillna({"volume": 0.0} | dict.fromkeys(("open", "high", "low"), table["close"]))
         table = table.assign(forecast=forecasts[:, column]).dropna(subset="close")
         if len(table):
-            feeds[symbol] = ForecastFeed(dataname=table, name=symbol, timeframe=timeframe(bars.dates))
+            feeds[symbol] = ForecastFeed(dataname=table, name=symbol, **labels)
     return feeds

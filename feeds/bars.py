@@ -9,11 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..core.errors import UserError, unknown
-from .calendar import stamp_text
+from .calendar import DAY, stamp_text
 
 PRICE_FIELDS = ("open", "high", "low", "close", "volume", "raw_close")
 GONE_AFTER_BARS = 5
 GONE_AFTER = np.timedelta64(10, "D")
+LONGEST_HALT_DAYS = 548  # 18 months; a ticker that comes back later belongs to another company
 
 
 class _Field[T: np.generic]:
@@ -65,6 +66,9 @@ class Bars:
         bar = np.arange(len(close), dtype=last.dtype)[:, None]
         recent = np.searchsorted(self._stamps, self._stamps - GONE_AFTER, side="right")[:, None]
         listed = (last >= 0) & ((last > bar - GONE_AFTER_BARS) | (last >= recent))
+        rows, columns = np.divmod(np.flatnonzero(listed[1:] > listed[:-1]), len(order))
+        away = self._stamps[rows + 1] - self._stamps[last[rows, columns]] > LONGEST_HALT_DAYS * DAY
+        returns[rows[away] + 1, columns[away]] = np.nan
         listed[-1:, [symbol in ended for symbol in self.symbols]] = False
         universe = listed if members is None else listed & np.asarray(members, dtype=bool)[:, order]
         self._fields |= {"returns": returns, "listed": listed, "universe": np.ascontiguousarray(universe)}
@@ -142,7 +146,7 @@ class Bars:
     raw_close = _Field[np.float64]()
     """The vendor's unadjusted close."""
     returns = _Field[np.float64]()
-    """Log returns from each symbol's previous price."""
+    """Log returns from each symbol's previous price; NaN where a ticker returns after 18 months or more."""
     listed = _Field[np.bool]()
     """Whether a symbol has had a price in the last 5 bars or 10 days."""
     universe = _Field[np.bool]()

@@ -104,6 +104,11 @@ def stamped_at_start(stamps: np.ndarray, size: float | None) -> bool:
     return bool((days - days.astype("datetime64[M]") < 5 * DAY).mean() >= 0.6)
 
 
+def accrual_years(dates: pd.DatetimeIndex) -> np.ndarray:
+    """The share of a yearly rate that accrues into each date after the first."""
+    return np.diff(dates.to_numpy()) / DAY / 365
+
+
 def weekdays(stamps: np.ndarray) -> np.ndarray:
     """0 for Monday to 6 for Sunday."""
     return (stamps.astype("datetime64[D]").view(np.int64) + 3) % 7

@@ -38,7 +38,7 @@ def rolling_sharpe(record: RunRecord) -> Chart | None:
     window = min(max(round(record.bars_per_year), MIN_BARS), len(record.market) // 4)
     if window < MIN_BARS:
         return None
-    excess = pd.DataFrame(record.curves).pct_change() - record.terms.risk_free / record.bars_per_year
+    excess = pd.DataFrame(record.curves).pct_change().sub(np.r_[0.0, record.ledger.cash_returns], axis=0)
     spread = excess.rolling(window).std()
     ratios = excess.rolling(window).mean() / spread.where(spread > 1e3 * NOISE) * record.bars_per_year**0.5
     if ratios["strategy"].isna().all():

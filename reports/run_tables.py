@@ -5,6 +5,7 @@ from functools import partial
 from itertools import pairwise
 
 from ..analyzers.analysis import RunAnalysis
+from ..analyzers.returns.performance import Figures
 from ..analyzers.run_record import RunRecord
 from ..core.formats import counted, number, p_value, percent, significant, whole
 from ..feeds.calendar import stamp_text
@@ -60,10 +61,8 @@ def facts(record: RunRecord) -> dict[str, str]:
         "Period": f"{period}, {counted(len(market), 'bar')}, {whole(record.bars_per_year)} a year",
         "Fill": f"{market.fill}: {FILLS[market.fill]}",
         "Costs": costs,
-        "Orders": f"{whole(strategy['trades'])} filled, {whole(strategy['skipped_orders'])} skipped",
+        "Orders": _orders(strategy),
     }
-    if strategy["settlements"]:
-        stated["Orders"] += f"; {counted(int(strategy['settlements']), 'delisted holding')} settled"
     if any((fits := record.fit_counts).values()):
         stated["Fits"] = ", ".join(f"{amount:,} {name}" for name, amount in fits.items())
     if record.ledger.ruined_on is not None:
@@ -71,6 +70,19 @@ def facts(record: RunRecord) -> dict[str, str]:
     if record.verified is not None:
         stated["Verified"] = f"equity is within {record.verified:.1e} of Backtrader's own broker on every bar"
     return stated
+
+
+def _orders(figures: Figures) -> str:
+    trades, in_part, skipped, settled, resumed = (
+        int(figures[name] or 0)
+        for name in ("trades", "partial_fills", "skipped_orders", "settlements", "resumed_holdings")
+    )
+    text = f"{trades - in_part:,} filled, {f'{in_part:,} partial, ' if in_part else ''}{skipped:,} skipped"
+    if in_part or skipped:
+        text += f"; {percent(figures['untraded_share'])} of the value ordered was left untraded"
+    if resumed:
+        return f"{text}; {counted(settled, 'holding')} settled for lack of prices, {resumed:,} traded again"
+    return f"{text}; {counted(settled, 'delisted holding')} settled" if settled else text
 
 
 def notes(record: RunRecord) -> list[str]:

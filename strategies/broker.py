@@ -1,7 +1,10 @@
 """The Backtrader broker that fills a basket of target weights in one ledger step."""
 
+from typing import Never
+
 import backtrader as bt
 
+from ..feeds.backtrader_feeds import NotInBasket
 from .accounting import CASH, EQUITY
 from .ledger import Ledger
 
@@ -21,9 +24,18 @@ class BasketBroker(bt.BrokerBase):
         return self.ledger.book.item(self.ledger.row, CASH)
 
     def getvalue(self, datas: object = None) -> float:
+        if datas:
+            raise NotInBasket
         return self.ledger.book.item(self.ledger.row, EQUITY)
 
     get_cash, get_value = getcash, getvalue
+
+    def getposition(self, data: object) -> Never:
+        raise NotInBasket
+
+    @property
+    def positions(self) -> Never:
+        raise NotInBasket
 
     def get_notification(self) -> None:
         """There are no order objects to report."""

@@ -13,8 +13,9 @@ class Ledger:
     """`targets[t]` are the weights decided at the close of row t; NaN leaves a holding as it is.
 
     `ledger["equity"]` and the other `BOOK_COLUMNS` are amounts of money on each row: `gross` and `net` are
-    the positions at its close, and `borrow` includes financing. From the row of ruin on, equity is zero.
-    With `record`, it also keeps `history`, the shares at each close, and every fill.
+    the positions at its close, `borrow` includes financing, and `untraded` was ordered and not filled.
+    From the row of ruin on, equity is zero. With `record`, it also keeps `history`, the shares at each close,
+    and every fill.
     """
 
     def __init__(
@@ -31,18 +32,20 @@ class Ledger:
         self.history = np.zeros((rows, columns)) if record else _OFF
         # Room for an order in every symbol on every row; the system backs only the pages that are used.
         self._fills = np.empty((rows * columns, len(FILL_COLUMNS))) if record else _OFF
-        self._logged = 0
+        self._claims = np.empty((columns, 4))
+        self._logged = self._waiting = 0
         self._table: dict[str, np.ndarray] | None = None
         bps = (
             np.array([terms.commission_bps, terms.slippage_bps, terms.borrow_bps, terms.financing_bps]) / 1e4
         )
-        rates = np.array([*bps, terms.risk_free, terms.delisting_haircut, terms.max_volume_share or 0.0])
+        limits = terms.max_volume_share or 0.0, terms.max_leverage
+        rates = np.array([*bps, terms.risk_free, terms.delisting_haircut, *limits])
         self._arguments = (
             market.delay, self.targets, market.quotes, market.marks, market.standing, market.days,
             market.real_shares if terms.whole_shares else _OFF,
             market.volume if terms.max_volume_share else _OFF,
             rates, self.shares, self.held, np.empty(columns, dtype=np.uint32), np.empty((columns, 5)),
-            self.book, self.history, self._fills,
+            self._claims, self.book, self.history, self._fills,
         )  # fmt: skip
 
     def start_with(self, shares: np.ndarray) -> None:
@@ -55,10 +58,17 @@ class Ledger:
             values.sum(),
         )
 
+    def continue_from(self, earlier: Ledger) -> None:
+        """Takes over another account on the same bars, as it stands."""
+        self.book[:], self.shares[:], self._claims[:] = earlier.book, earlier.shares, earlier._claims
+        self.row, self._waiting = earlier.row, earlier._waiting
+
     def advance(self, row: int) -> None:
         """Books every row up to `row`, or up to ruin."""
         if row > self.row and self.ruined_on is None:
-            ruin, self._logged = accounting.advance(self.row + 1, row + 1, self._logged, *self._arguments)
+            ruin, self._logged, self._waiting = accounting.advance(
+                self.row + 1, row + 1, self._logged, self._waiting, *self._arguments
+            )
             self.row, self.ruined_on = ruin or row, ruin or None
 
     def __getitem__(self, column: str) -> np.ndarray:
@@ -104,7 +114,7 @@ class Ledger:
     def booking_rows(self) -> np.ndarray:
         """The first row whose equity shows each fill: one later for a trade at the deciding close."""
         fills = self.fills
-        return fills["row"] + np.where(fills["status"] == accounting.SETTLED, 0, 1 - self.market.delay)
+        return fills["row"] + np.where(fills["status"] >= accounting.SETTLED, 0, 1 - self.market.delay)
 
 
 def run_ledger(market: Market, terms: AccountTerms, targets: np.ndarray, record: bool = False) -> Ledger:

@@ -6,11 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from ..core.errors import UserError
-from ..feeds.bars import Bars, carried_forward
+from ..feeds.bars import Bars, carried_forward, last_known
 from .accounting import GONE, NO_PRICE, OUTSIDER, TRADABLE
 
 COSTS = ("commission_bps", "slippage_bps", "borrow_bps", "financing_bps")
 SLOW_BAR = np.timedelta64(5, "D")  # longer than a long weekend
+SAME_PRICE = 1e-5  # adjusted prices are rounded
+OPENS_END_AFTER = 10  # closes without one
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class AccountTerms:
     delisting_haircut: float = 0.0
     whole_shares: bool = False
     max_volume_share: float | None = None
+    max_leverage: float = 1.0
 
     @property
     def trade_bps(self) -> float:
@@ -49,6 +52,8 @@ class Market:
         self.quotes = self.bars.open if at_open else close
         self.delay = 0 if fill == "close" else 1
         self.marks = np.nan_to_num(carried_forward(np.where(np.isnan(close), self.quotes, close)), copy=False)
+        if (idle := suspended(bars, first, last)) is not None:
+            self.quotes = np.where(idle, np.nan, self.quotes)
         self.days = np.diff(self.dates.to_numpy(), prepend=self.dates[:1].to_numpy()) / np.timedelta64(1, "D")
         self.standing = np.where(self.bars.universe, np.uint8(TRADABLE), np.uint8(OUTSIDER))
         self.standing[np.isnan(close)] = NO_PRICE
@@ -75,15 +80,50 @@ class Market:
         return live / np.maximum(live.sum(axis=1, keepdims=True), 1)
 
 
-def tradable_fill(bars: Bars) -> str:
-    """The first price after a decision: `next-open` when every symbol with prices has opens."""
-    if "open" not in bars.fields:
+def suspended(bars: Bars, first: int, last: int) -> np.ndarray | None:
+    """Where rows `first` to `last` only repeat the last price, with no volume. None if that never happens.
+
+    It takes a symbol that has reported volume before: indices and currencies trade without any.
+    """
+    if "volume" not in bars.fields:
+        return None
+    period = bars[first : last + 1]
+    quiet = np.flatnonzero(~(period.volume > 0))
+    quiet = quiet[np.abs(period.returns.take(quiet)) < SAME_PRICE]
+    if not len(quiet):
+        return None
+    cells = rows, columns = np.divmod(quiet, len(bars.symbols))
+    reported = bars.volume > 0
+    idle = reported.any(axis=0)[columns] & (reported.argmax(axis=0)[columns] < first + rows)
+    for name in {"open", "high", "low"} & set(bars.fields):
+        idle &= ~(np.abs(period[name][cells] / period.close[cells] - 1) >= SAME_PRICE)
+    found = np.zeros(period.close.shape, dtype=bool)
+    found[cells] = idle
+    return found
+
+
+def tradable_fill(bars: Bars, first: int = -1) -> str:
+    """The first price after a decision: `next-open` if each symbol in the universe on `first` has had opens.
+
+    Later bars have no say, or appending some would change how all earlier ones were filled.
+    """
+    known = bars[: first + 1 or None]
+    if "open" not in bars.fields or np.isnan(known.open).all():
         return "next-close"
-    lacking = np.isnan(bars.open).all(axis=0) & ~np.isnan(bars.close).all(axis=0)
+    lacking = np.isnan(known.open).all(axis=0) & known.universe[-1]
     return "next-close" if lacking.any() else "next-open"
 
 
-def default_fill(bars: Bars) -> str:
+def default_fill(bars: Bars, first: int = -1) -> str:
     """Weekly and longer bars fill at the deciding close: the next one would be far later than any trade."""
-    fill, gaps = tradable_fill(bars), np.diff(bars.stamps)
+    fill, gaps = tradable_fill(bars, first), np.diff(bars.stamps)
     return "close" if fill == "next-close" and len(gaps) and np.median(gaps) >= SLOW_BAR else fill
+
+
+def without_opens(bars: Bars) -> list[str]:
+    """The symbols that `next-open` would shut out: they have closes, and their opens never begin or end."""
+    closes_only = np.isnan(bars.open) & ~np.isnan(bars.close) & bars.universe
+    columns = np.flatnonzero(closes_only.any(axis=0))
+    last_open = last_known(bars.open[:, columns])[-1]
+    since = (closes_only[:, columns] & (np.arange(len(bars))[:, None] > last_open)).sum(axis=0)
+    return [bars.symbols[column] for column in columns[(last_open < 0) | (since >= OPENS_END_AFTER)]]

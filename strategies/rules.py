@@ -19,7 +19,7 @@ class Rule(Plugin):
     def weights(self, forecast: np.ndarray, past: Bars, held: np.ndarray) -> PerSymbol:
         """Each symbol's share of equity, negative for a short; NaN leaves a holding as it is.
 
-        `forecast` is NaN where there is none, and `held` has the weights at this close.
+        `forecast` is NaN where there is none, `past` has all bars so far, and `held` this close's weights.
         """
         raise NotImplementedError
 

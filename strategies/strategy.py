@@ -1,12 +1,13 @@
 """The Backtrader strategy that asks the signal at each bar, and the Cerebro that runs it."""
 
+import traceback
 from collections.abc import Sequence
 from typing import Any
 
 import backtrader as bt
 
 from ..core.errors import UserError
-from ..feeds.backtrader_feeds import ArrayFeed, timeframe
+from ..feeds.backtrader_feeds import ArrayFeed, NotInBasket, bar_labels
 from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.walk_forward import WalkForward
 from .broker import BasketBroker
@@ -59,7 +60,7 @@ def run_cerebro(
     dates = ledger.market.dates
     cerebro = bt.Cerebro(stdstats=False)
     cerebro.broker = BasketBroker(ledger)
-    cerebro.adddata(ArrayFeed(dates=dates, timeframe=timeframe(dates)), name="universe")
+    cerebro.adddata(ArrayFeed(dates=dates, **bar_labels(dates)), name="universe")
     cerebro.addstrategy(SignalStrategy, source=source, trader=trader, user_analyzers=bool(user_analyzers))
     for name, analyzer in analyzers.items():
         cerebro.addanalyzer(analyzer, _name=name)
@@ -71,7 +72,12 @@ def run_cerebro(
             raise UserError(f"{analyzer!r:.60} is not a Backtrader analyzer class.")
         _refuse_order_based(analyzer)
         cerebro.addanalyzer(analyzer, **parameters)
-    return cerebro.run()[0]
+    try:
+        return cerebro.run()[0]
+    except NotInBasket as error:
+        callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__))
+        names = [type(caller).__name__ for caller in callers if isinstance(caller, bt.Analyzer)]
+        raise _refusal(f"The analyzer {names[0]}" if names else "An analyzer's indicator") from None
 
 
 def _refuse_order_based(analyzer: Any) -> None:
@@ -81,10 +87,13 @@ def _refuse_order_based(analyzer: Any) -> None:
         getattr(kind, hook) is not getattr(bt.Analyzer, hook) for hook in ("notify_order", "notify_trade")
     )
     if needs_orders or issubclass(kind, bt.analyzers.PositionsValue | bt.analyzers.PyFolio):
-        raise UserError(
-            f"The analyzer {kind.__name__} needs Backtrader's orders or a feed for each symbol, and this run "
-            "trades baskets. Read result.trades and result.positions, or run your own Cerebro on "
-            "nextbar.feeds_for()."
-        )
+        raise _refusal(f"The analyzer {kind.__name__}")
     for child in getattr(analyzer, "_children", ()):
         _refuse_order_based(child)
+
+
+def _refusal(reader: str) -> UserError:
+    return UserError(
+        f"{reader} needs Backtrader's orders or a feed for each symbol, and this run trades baskets. "
+        "Read result.trades and result.positions, or run your own Cerebro on nextbar.feeds_for()."
+    )

@@ -51,7 +51,7 @@ class Trader:
 
     def _ask_plugin(self, bar: int, forecast: np.ndarray, held: np.ndarray) -> np.ndarray:
         # Copies, since the table behind `forecast` may already hold later rows.
-        past = self.bars.window(self.schedule.window_start(bar), bar)
+        past = self.bars.window(0, bar)
         try:
             weights = per_symbol(self.rule.weights(forecast.copy(), past, held.copy()), past.symbols, 0.0)
             gross = np.nansum(np.abs(weights))
@@ -61,7 +61,7 @@ class Trader:
                 raise UserError(
                     f"its weights add up to {gross:.4g} times equity. Allow that with --max-leverage."
                 )
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise blame(f"Rule {self.rule.label()}, on {self.bars.date_text(bar)}", error) from error
         return weights
 

@@ -39,7 +39,7 @@ def verify(ledger: Ledger, jobs: int | None = 1) -> float:
     """The largest relative difference in equity over all bars. Raises if it is more than rounding.
 
     Backtrader gets only the orders' sizes, and works out prices, costs, positions and value itself. Interest,
-    borrowing and haircuts, which it does not model as we do, are added as cash flows.
+    borrowing and settlements, which it does not model as we do, are added as cash flows.
     """
     rows = ledger.ruined_on or len(ledger.market)
     ours = ledger.equity[:rows]
@@ -60,12 +60,16 @@ def verify(ledger: Ledger, jobs: int | None = 1) -> float:
 
 
 def _cash_flows(ledger: Ledger) -> np.ndarray:
-    """A settlement is replayed as an ordinary order, so its commission and slippage are refunded."""
-    flows = ledger["interest"] - ledger["borrow"] - ledger["haircut"]
-    fills = {name: values[ledger.fills["status"] == SETTLED] for name, values in ledger.fills.items()}
-    value = fills["shares"] * ledger.market.marks[fills["row"], fills["column"]]
+    """A settlement is replayed as an ordinary order, so what it pays beyond our price is refunded."""
+    market, flows = ledger.market, ledger["interest"] - ledger["borrow"]
+    fills = {name: values[ledger.fills["status"] >= SETTLED] for name, values in ledger.fills.items()}
+    cells = fills["row"] - 1 + market.delay, fills["column"]
+    value = fills["shares"] * np.where(
+        np.isnan(market.quotes[cells]), market.marks[cells], market.quotes[cells]
+    )
     slip, fee = ledger.terms.slippage_bps / 1e4, ledger.terms.commission_bps / 1e4
-    np.add.at(flows, fills["row"], np.abs(value) * (slip + fee * (1 + slip * np.sign(value))))
+    costs = np.abs(value) * (slip + fee * (1 + slip * np.sign(value)))
+    np.add.at(flows, fills["row"], value + costs - fills["shares"] * fills["price"])
     return flows
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ...core.imports import import_deferring
-from ...strategies.accounting import SETTLED, SKIPPED
+from ...feeds.calendar import accrual_years
+from ...strategies.accounting import RESUMED, STATUSES
 from ...strategies.ledger import Ledger
 
 # Those three take a second to import, half the time of a whole run.
@@ -28,8 +29,9 @@ def performance(
     rows = min(int(np.count_nonzero(equity > 0)) + 1, len(equity))
     equity = equity[:rows]
     returns = equity[1:] / equity[:-1] - 1
-    rate, years = risk_free / bars_per_year, _years(dates[0], dates[rows - 1])
-    varies = len(returns) > 1 and returns.std() > NO_VARIATION
+    cash = risk_free * accrual_years(dates[:rows]) if risk_free else 0.0  # as the account earns it
+    excess, years = returns - cash, _years(dates[0], dates[rows - 1])
+    varies = len(returns) > 1 and excess.std() > NO_VARIATION
     figures = dict.fromkeys(("cagr", "volatility", "sharpe", "sortino", "calmar", "alpha", "beta"), math.nan)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         total = empyrical.cum_returns_final(returns) if len(returns) else 0.0
@@ -40,12 +42,12 @@ def performance(
             figures["calmar"] = figures["cagr"] / -drawdown
         figures["volatility"] = empyrical.annual_volatility(returns, annualization=bars_per_year)
         if varies:
-            figures["sharpe"] = empyrical.sharpe_ratio(returns, rate, annualization=bars_per_year)
-            figures["sortino"] = empyrical.sortino_ratio(returns, rate, annualization=bars_per_year)
+            figures["sharpe"] = empyrical.sharpe_ratio(excess, annualization=bars_per_year)
+            figures["sortino"] = empyrical.sortino_ratio(excess, annualization=bars_per_year)
         if benchmark is not None and len(returns) > 1:
             market = benchmark[1:rows] / benchmark[: rows - 1] - 1
             if market.std() > NO_VARIATION:
-                pair = empyrical.alpha_beta_aligned(returns, market, rate, annualization=bars_per_year)
+                pair = empyrical.alpha_beta_aligned(excess, market - cash, annualization=bars_per_year)
                 figures["alpha"], figures["beta"] = pair
     return defined({"final_equity": equity[-1], "total_return": total, "max_drawdown": drawdown} | figures)
 
@@ -60,6 +62,7 @@ def activity(ledger: Ledger) -> Figures:
     last, dates = ledger.row, ledger.market.dates
     years = _years(dates[0], dates[last])
     paid = {name: ledger[name].sum() for name in ("commission", "slippage", "borrow")}
+    ordered = ledger["traded"].sum() + ledger["untraded"].sum()
     return defined(
         {
             "turnover": (ledger["traded"][1 : last + 1] / ledger.equity[:last]).sum() / years
@@ -69,15 +72,24 @@ def activity(ledger: Ledger) -> Figures:
             "net_exposure": ledger.share_of_equity("net")[1 : last + 1].mean() if last else math.nan,
             "costs_paid": sum(paid.values()),
             **{f"{name}_paid": amount for name, amount in paid.items()},
+            "untraded_share": ledger["untraded"].sum() / ordered if ordered else 0.0,
             "interest_earned": ledger["interest"].sum(),
         }
     )
 
 
 def order_counts(ledger: Ledger) -> dict[str, int]:
-    status = ledger.fills["status"]
-    skipped, settled = int((status == SKIPPED).sum()), int((status == SETTLED).sum())
-    return {"trades": len(status) - skipped - settled, "skipped_orders": skipped, "settlements": settled}
+    """`trades` includes the partial fills, and `settlements` those whose symbol traded again."""
+    fills = ledger.fills
+    filled, partial, skipped, settled, _ = np.bincount(fills["status"], minlength=len(STATUSES)).tolist()
+    resumed = fills["status"] == RESUMED
+    return {
+        "trades": filled + partial,
+        "partial_fills": partial,
+        "skipped_orders": skipped,
+        "settlements": settled,
+        "resumed_holdings": len(set(zip(fills["row"][resumed], fills["column"][resumed]))),
+    }
 
 
 def defined(figures: dict[str, float]) -> Figures:

@@ -60,11 +60,11 @@ def follow(rows: np.ndarray, chosen: np.ndarray, ledger_of: Callable[[int], Ledg
         targets = followed.targets.copy()
         targets[row] = np.nan_to_num(carried_forward(targets[: row + 1])[row])  # also between its rebalances
         earlier, account = account, Ledger(followed.market, followed.terms, targets)
-        account.row = row
         if earlier is None:
+            account.row = row
             account.book[1 : row + 1] = account.book[0]
         else:
-            account.book[:], account.shares[:] = earlier.book, earlier.shares
+            account.continue_from(earlier)
         account.advance(len(targets) - 1 if stop is None else stop)
         if account.ruined_on is not None:
             break

@@ -1,5 +1,7 @@
 """Seeded properties of whole runs, over random prices, gaps, listings, rules, fills and costs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,6 +30,11 @@ def random_run(seed):
     fields["raw_close"] = fields["close"] * np.where(np.arange(110) < 60, 3.0, 1.0)[:, None]
     for values in fields.values():
         values[rng.integers(40, 90) :, 0] = np.nan  # a delisting
+    halt, suspension = np.random.default_rng([seed, 1]).integers(40, 85, 2)
+    for name, values in fields.items():
+        values[halt : halt + 14, 1] = np.nan
+        repeated = fields["raw_close" if name == "raw_close" else "close"][suspension - 1, 2]
+        values[suspension : suspension + 6, 2] = 0 if name == "volume" else repeated
     settings = {
         "signal": ["ar", "haken-pca", "reversal"][rng.integers(3)],
         "train": 30,
@@ -65,7 +72,12 @@ def test_backtraders_broker_and_the_loop_without_cerebro_agree_with_a_run(seed):
     direct = prepared.trader().trade(record.forecasts, prepared.market(), prepared.terms())
     assert np.array_equal(direct.equity, record.ledger.equity)
     if settings["rule"] in ("long-flat", "A", "B") and settings["target_vol"] is None:
-        assert record.ledger["cash"].min() > -1e-4
+        ledger = prepared.trader().trade(
+            record.forecasts, record.market, replace(record.terms, max_leverage=1)
+        )
+        resumed = prepared.bars.listed[1:, 1] > prepared.bars.listed[:-1, 1]  # a loss there is owed in cash
+        rows = np.flatnonzero(resumed)[-1] - prepared.schedule.first
+        assert ledger["cash"][: max(rows, 1)].min() > -1e-4
 
 
 @pytest.mark.parametrize("column", ["equity", "interest"])

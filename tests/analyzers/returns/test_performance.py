@@ -7,9 +7,11 @@ from numpy import nan
 from pytest import approx
 from scipy.stats import linregress
 
+import nextbar
 from nextbar import Bars
 from nextbar.analyzers.forecasts.accuracy import hit_rate
 from nextbar.analyzers.returns.performance import performance
+from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.inputs.targets import realized_returns
 
 
@@ -23,7 +25,24 @@ def test_sharpe_is_annualised():
 
 
 def test_the_risk_free_rate_is_yearly():
-    assert figures([0.01, -0.01, 0.02, 0], risk_free=0.252)["sharpe"] == approx(6.148 * 0.8, abs=5e-4)
+    assert figures([0.01, -0.01, 0.02, 0], risk_free=0.365)["sharpe"] == approx(6.148 * 0.8, abs=5e-4)
+
+
+def test_interest_on_cash_is_no_excess_return_however_long_the_weekend():
+    class Sliver(nextbar.Rule):
+        size: float = 0.0
+
+        def weights(self, forecast, past, held):
+            return np.full(2, self.size)
+
+    free = {"train": 5, "risk_free": 0.04, "commission_bps": 0, "slippage_bps": 0, "fill": "close"}
+    idle, small, large = (
+        nextbar.backtest("mean", simulate(2, 200), rule=Sliver(size=size), **free).summary
+        for size in (0.0, 0.001, 0.5)
+    )
+    assert [idle[name] for name in ("sharpe", "sortino", "sharpe_low", "probabilistic_sharpe")] == [None] * 4
+    assert (idle["alpha"], idle["beta"]) == approx((0, 0), abs=1e-10)
+    assert small["sharpe"] == approx(large["sharpe"], rel=1e-6)
 
 
 def test_cagr_uses_calendar_time():
