@@ -26,6 +26,7 @@ from ..strategies.market import AccountTerms, Market, default_fill, without_open
 from ..strategies.rules import Rule
 from ..strategies.sizing import Sizing
 from ..strategies.trader import Trader
+from .benchmark_field import with_benchmark
 from .plugins import create_plugins
 from .settings import READER_SETTINGS, Settings, pick
 
@@ -186,6 +187,8 @@ def prepare(settings: Settings, dataset: Dataset | None = None) -> PreparedRun:
     signal, rule, notes = create_plugins(settings)
     dataset = dataset or load_data(_data(settings, signal), **pick(settings, *READER_SETTINGS))
     bars, given = dataset.bars, None
+    if signal is not None and signal.reads_benchmark:
+        bars = with_benchmark(dataset, settings)
     if signal is None:
         schedule, given = _given_forecasts(settings, dataset, notes)
     else:
