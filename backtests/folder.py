@@ -1,12 +1,11 @@
 """Writing an output folder: whole or not at all, and never over files that we did not write."""
 
 import json
-import os
 import re
 import uuid
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +14,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ..core.errors import UserError
-from ..core.folders import replacing
 from ..feeds.sources.kinds import FilePath
+from .earlier_run import BEST, CHECKSUMS, SUMMARY, checksums_text, drafting, refuse_part_of_study, replaceable
 
 MOST_CSV_ROWS = 1_000_000
-SUMMARY = "summary.json"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 type LazyTable = pd.DataFrame | Callable[[], pd.DataFrame]  # large tables are built one at a time
@@ -31,22 +29,23 @@ def new_folder_name(title: str) -> Path:
     return Path("results", f"{stem}-{uuid.uuid4().hex[:4]}")
 
 
-def check_folder(folder: FilePath, stems: tuple[str, ...] = ()) -> list[str]:
-    """The files of an earlier run in `folder`. Refuses it if a file with one of these stems is not ours."""
-    folder = Path(folder).expanduser()
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise UserError(f"Cannot write to {folder}: {existing} is not a folder that can be written to.")
+def check_folder(
+    folder: FilePath,
+    stems: Collection[str] = (),
+    inputs: Collection[Path] = (),
+    best_stems: Collection[str] = (),
+) -> list[Path]:
+    """The earlier run's files, which those with these stems would replace. Refuses to lose anything else.
+
+    `inputs` are the files and folders that the new run reads. `best_stems` are for a study's best/.
+    """
+    folder, inputs = Path(folder).expanduser(), [path for path in inputs if path.exists()]
     try:
-        summary = json.loads((folder / SUMMARY).read_bytes())
-        ours = [Path(name).name for name in summary["files"]] if summary["written_by"] == "nextbar" else []
-    except OSError, ValueError, KeyError, TypeError:
-        ours = []
-    suffixes = (".csv", ".parquet", ".json", ".toml", ".html")
-    for file in folder.iterdir() if folder.is_dir() else ():
-        if file.stem in ("summary", *stems) and file.suffix in suffixes and file.name not in ours:
-            raise UserError(f"{file} was not written by nextbar, and stays as it is. Choose another --out.")
-    return ours
+        refuse_part_of_study(folder)
+        earlier = replaceable(folder, stems, inputs)
+        return earlier + (replaceable(folder / BEST, best_stems, inputs) if best_stems else [])
+    except OSError as error:
+        raise UserError(f"Cannot write to {folder}: {error}") from error
 
 
 def write_folder(
@@ -54,33 +53,38 @@ def write_folder(
     summary: Mapping[str, Any],
     tables: Mapping[str, LazyTable],
     texts: Mapping[str, str],
+    check: Callable[[Path], list[Path]] | None = None,
+    save_best: Callable[[Path], object] | None = None,
 ) -> Path:
-    """Writes summary.json, a CSV or Parquet file for each table, and the texts. Replaces an earlier run."""
+    """Writes summary.json, a CSV or Parquet file for each table, and the texts. Replaces an earlier run.
+
+    `check` is `check_folder` with its other arguments, and `save_best` writes a study's best/.
+    """
     folder = Path(folder).expanduser()
-    earlier = check_folder(folder, (*tables, *(Path(name).stem for name in texts)))
-    names: list[str] = []
+    check = check or partial(check_folder, stems=(*tables, *(Path(name).stem for name in texts)))
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as drafts:  # none takes its place until all are written
-            place = folder if folder.is_dir() else drafts.enter_context(replacing(folder))
-            place.mkdir(exist_ok=True)
-
-            def draft(name: str) -> Path:
-                names.append(name)
-                return drafts.enter_context(replacing(place / name))
-
-            for stem, table in tables.items():
-                table = table() if callable(table) else table
-                write_table(table, draft(stem + (".parquet" if len(table) > MOST_CSV_ROWS else ".csv")))
-            for name, text in texts.items():
-                draft(name).write_text(text, encoding="utf-8")
-            listed = {**summary, "written_by": "nextbar", "files": [*names, SUMMARY]}
-            draft(SUMMARY).write_text(json_text(listed), encoding="utf-8")
-        for name in set(earlier) - set(names):
-            (folder / name).unlink(missing_ok=True)
+        with drafting(folder, check) as draft:
+            if save_best:
+                save_best(draft / BEST)
+            _write_files(draft, summary, tables, texts)
     except OSError as error:
         raise UserError(f"Cannot write to {folder}: {error}") from error
     return folder
+
+
+def _write_files(
+    folder: Path, summary: Mapping[str, Any], tables: Mapping[str, LazyTable], texts: Mapping[str, str]
+) -> None:
+    names = []
+    for stem, table in tables.items():
+        table = table() if callable(table) else table
+        names.append(stem + (".parquet" if len(table) > MOST_CSV_ROWS else ".csv"))
+        write_table(table, folder / names[-1])
+    names += [*texts, SUMMARY]
+    listed = {**summary, "written_by": "nextbar", "files": [*names, CHECKSUMS]}
+    for name, text in {**texts, SUMMARY: json_text(listed)}.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    (folder / CHECKSUMS).write_text(checksums_text([folder / name for name in names]), encoding="utf-8")
 
 
 def json_text(summary: Mapping[str, Any]) -> str:

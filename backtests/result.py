@@ -11,8 +11,9 @@ from ..analyzers.recorders import RECORDERS
 from ..analyzers.run_record import RunRecord
 from ..feeds.sources.kinds import FilePath
 from .config import FORMAT, config_text
-from .folder import LazyTable, new_folder_name, write_folder
+from .folder import LazyTable, check_folder, new_folder_name, write_folder
 from .prepare import PreparedRun
+from .provenance import input_paths
 lazy from ..reports.run_page import equity_figure, notebook_html, render
 lazy from ..reports.run_text import summary_text
 
@@ -117,7 +118,9 @@ class Result:
             "config.toml": config_text(self.record.settings, self._prepared.data_hash),
             "report.html": render(self.record, self.analysis),
         }
-        self.folder = write_folder(folder or new_folder_name(self.record.title), self.summary, tables, texts)
+        check = partial(check_folder, stems=FILE_STEMS, inputs=input_paths(self.record.settings))
+        folder = folder or new_folder_name(self.record.title)
+        self.folder = write_folder(folder, self.summary, tables, texts, check)
         return self.folder
 
     def plot(self) -> Any:

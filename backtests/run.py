@@ -20,6 +20,7 @@ from .config import command_line, plain_settings, read_config
 from .folder import check_folder
 from .plugins import plugin_name
 from .prepare import PreparedRun, prepare
+from .provenance import input_paths
 from .result import FILE_STEMS, Result
 from .settings import Options, Settings, SignalSpec, settings_from
 
@@ -40,7 +41,7 @@ def backtest(
     values, recorded = read_config(config, {"signal": signal, "data": data, **settings})
     chosen = settings_from(values)
     if chosen["out"] is not None:
-        check_folder(chosen["out"], FILE_STEMS)
+        check_folder(chosen["out"], FILE_STEMS, input_paths(plain_settings(chosen)))
     prepared = prepare(chosen)
     if "data_hash" in recorded and recorded["data_hash"] != prepared.data_hash:
         prepared.notes.append("The data is not the same as in the run that wrote this config file.")

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+lazy from hashlib import file_digest
 lazy from tempfile import TemporaryDirectory
 
 lazy from platformdirs import user_cache_path
@@ -13,6 +14,11 @@ PACKAGE = Path(__file__).resolve().parents[1]
 
 def cache_folder(purpose: str) -> Path:
     return Path(os.environ.get("NEXTBAR_CACHE") or user_cache_path("nextbar")) / purpose
+
+
+def file_hash(file: Path) -> str:
+    with file.open("rb") as content:
+        return file_digest(content, "sha256").hexdigest()
 
 
 @contextmanager

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..backtests.config import FORMAT
-from ..backtests.folder import new_folder_name, write_folder
+from ..backtests.folder import check_folder, new_folder_name, write_folder
 from ..feeds.sources.kinds import FilePath
 from ..reports.page import Banner, Section, Table, render_page
 from ..reports.terminal import MAX_WIDTH, table_lines, wrapped
@@ -33,6 +34,7 @@ class Replication:
     tables: Mapping[str, pd.DataFrame]
     quick: bool = False
     folder: Path | None = None
+    inputs: Sequence[Path] = ()
 
     @property
     def claims(self) -> pd.DataFrame:
@@ -54,7 +56,8 @@ class Replication:
         sections = [claims_section(self.checked), *self.sections]
         texts = {"report.html": render_page(self.title, self.verdict, sections, subtitle=self.subtitle)}
         folder = folder or new_folder_name(f"replicate {self.paper}")
-        self.folder = write_folder(folder, self.summary, {"claims": self.claims, **self.tables}, texts)
+        check = partial(check_folder, stems=(*FILE_STEMS, *self.tables), inputs=self.inputs)
+        self.folder = write_folder(folder, self.summary, {"claims": self.claims, **self.tables}, texts, check)
         return self.folder
 
     def __repr__(self) -> str:

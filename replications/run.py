@@ -3,7 +3,9 @@
 from importlib import import_module
 from typing import Unpack
 
+from ..backtests.config import plain_settings
 from ..backtests.folder import check_folder
+from ..backtests.provenance import input_paths
 from ..backtests.settings import ReplicationOptions, pick, settings_from
 from ..core.console import note
 from ..core.errors import UserError, unknown
@@ -34,8 +36,9 @@ def replicate(
     chosen = settings_from({"data": data, **settings})
     if chosen["benchmark"] is not None and paper != "golovachev":
         raise UserError(f"{paper} compares each index with holding it, so it takes no --benchmark.")
+    inputs = input_paths(plain_settings(chosen))
     if chosen["out"] is not None:
-        check_folder(chosen["out"], FILE_STEMS)
+        check_folder(chosen["out"], FILE_STEMS, inputs)
     reader = pick(chosen, "columns", "date_format", "adjusted")
     request = Request(
         full=full, quick=quick, reader=reader, **pick(chosen, "data", "benchmark", "jobs", "refresh")
@@ -43,7 +46,7 @@ def replicate(
     note(f"Replicating {PAPERS[paper]}.")
     experiment = import_module(f".{paper}.experiment", __package__).run(request)
     result: Replication = import_module(f".{paper}.page", __package__).write(experiment)
-    result.quick = quick
+    result.quick, result.inputs = quick, inputs
     if chosen["out"] is not None:
         result.save(chosen["out"])
     return result

@@ -1,6 +1,6 @@
 """What a study returns."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,9 @@ import pandas as pd
 lazy from plotly.graph_objects import Figure
 
 from ..backtests.config import config_text
+from ..backtests.earlier_run import BEST
 from ..backtests.folder import check_folder, new_folder_name, write_folder
+from ..backtests.provenance import input_paths
 from ..backtests.result import FILE_STEMS as RUN_STEMS
 from ..backtests.result import Result
 from ..backtests.run import run
@@ -24,7 +26,6 @@ from .grid.table import commands, settings_table, varied_columns
 from .sweep.variant_trader import FIGURES
 
 FILE_STEMS = ("results", "equity", "selection", "config", "report")
-BEST = "best"  # the folder of the best variant's own run
 
 
 class StudyResult:
@@ -111,7 +112,6 @@ class StudyResult:
     def save(self, folder: FilePath | None = None) -> Path:
         """Writes the output folder: `folder`, or a new one in results/."""
         folder = Path(folder or new_folder_name("study")).expanduser()
-        check_study_folder(folder)
         overfitting = self.comparison.overfitting
         ranks = None if overfitting is None else overfitting.ranks
         tables = {"results": self.results.reset_index(), "equity": self.equity.reset_index()}
@@ -119,8 +119,11 @@ class StudyResult:
             "config.toml": config_text(self._config, self._sweep.plan.shared.data_hash),
             "report.html": render(self.summary, self.settings, self.results["sharpe"], self.equity, ranks),
         }
-        self.folder = write_folder(folder, self.summary, tables | {"selection": self.selection}, texts)
-        self.best_run.save(folder / BEST)
+        tables["selection"], check = self.selection, partial(check_study_folder, plain=self._config)
+        try:
+            self.folder = write_folder(folder, self.summary, tables, texts, check, self.best_run.save)
+        finally:
+            self.best_run.folder = self.folder and self.folder / BEST
         return self.folder
 
     def plot(self) -> Any:
@@ -131,9 +134,8 @@ class StudyResult:
         return summary_text(self.summary)
 
 
-def check_study_folder(folder: FilePath) -> None:
-    check_folder(folder, FILE_STEMS)
-    check_folder(Path(folder) / BEST, RUN_STEMS)
+def check_study_folder(folder: FilePath, plain: dict[str, Any]) -> list[Path]:
+    return check_folder(folder, FILE_STEMS, input_paths(plain), RUN_STEMS)
 
 
 def brief(error: Exception) -> str:

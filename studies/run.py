@@ -38,19 +38,19 @@ def study(
     every = convert("--select-every", values.pop("select_every", None), Interval | None)
     grid = build_grid(values, variants)
     base = grid.base
-    if base["out"] is not None:
-        check_study_folder(base["out"])
     note(f"Study of {counted(len(grid.variants), 'variant')}, from {counted(len(grid.models), 'model')}.")
     plan = make_plan(grid)
     if recorded.get("format") == 1 and "fill" not in values and plan.shared.default_fill == "next-close":
         values["fill"] = "close"  # format 1 did not record its fill, and this was its default
         plan = make_plan(build_grid(values, variants))
+    plain = plain_study(plan, values, variants) | ({} if every is None else {"select_every": every})
+    if base["out"] is not None:
+        check_study_folder(base["out"], plain)
     if "data_hash" in recorded and recorded["data_hash"] != plan.shared.data_hash:
         plan.notes.append("The data is not the same as in the study that wrote this config file.")
     sweep, store = Sweep(plan), plan.shared.store
     with plan.shared.workers() as workers:
         sweep.run(store, workers)
-    plain = plain_study(plan, values, variants) | ({} if every is None else {"select_every": every})
     result = StudyResult(Comparison(sweep, every), plain)
     if base["out"] is not None:
         result.save(base["out"])
