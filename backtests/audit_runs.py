@@ -19,6 +19,7 @@ from ..signals.inputs.targets import realized_returns
 from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.refits import RefitBlock, attempt_refits
 from ..signals.walk.walk_forward import assemble, forecast
+from .benchmark_field import with_benchmark
 from .plugins import create_plugins
 from .settings import READER_SETTINGS, Settings, pick
 
@@ -34,6 +35,12 @@ def attempt(run: Callable[..., ForecastTable], *arguments: Any) -> ForecastTable
         return str(error)
 
 
+def _invented(rows: int, seed: int) -> Bars:
+    bars = simulate(SYMBOLS, rows, seed)
+    fields = {name: bars[name] for name in bars.fields}
+    return Bars(bars.dates, bars.symbols, fields | {"group": np.tile(np.arange(SYMBOLS) % 2, (rows, 1))})
+
+
 class AuditRuns:
     """A few refits of one signal, to be run in several ways."""
 
@@ -45,8 +52,9 @@ class AuditRuns:
         history = train if signal.min_history is None else signal.min_history
         first = max(train, history)
         rows = first + REFITS * BARS_PER_REFIT
-        source = simulate(SYMBOLS, rows, settings["seed"]) if settings["data"] is None else settings["data"]
-        bars = load_data(source, **pick(settings, *READER_SETTINGS)).bars
+        source = _invented(rows, settings["seed"]) if settings["data"] is None else settings["data"]
+        dataset = load_data(source, **pick(settings, *READER_SETTINGS))
+        bars = with_benchmark(dataset, settings) if signal.reads_benchmark else dataset.bars
         if len(bars) < rows:
             raise UserError(f"The check needs {rows} bars and the data has {len(bars)}. Lower --train.")
         self.source = bars[-rows:].seeded(settings["seed"])

@@ -58,10 +58,11 @@ def write_folder(
 ) -> Path:
     """Writes summary.json, a CSV or Parquet file for each table, and the texts. Replaces an earlier run.
 
-    `check` is `check_folder` with its other arguments, and `save_best` writes a study's best/.
+    A table whose name ends in .parquet is never CSV. `check` is `check_folder` with its other arguments, and
+    `save_best` writes a study's best/.
     """
     folder = Path(folder).expanduser()
-    check = check or partial(check_folder, stems=(*tables, *(Path(name).stem for name in texts)))
+    check = check or partial(check_folder, stems=[Path(name).stem for name in (*tables, *texts)])
     try:
         with drafting(folder, check) as draft:
             if save_best:
@@ -78,7 +79,8 @@ def _write_files(
     names = []
     for stem, table in tables.items():
         table = table() if callable(table) else table
-        names.append(stem + (".parquet" if len(table) > MOST_CSV_ROWS else ".csv"))
+        suffix = ".parquet" if len(table) > MOST_CSV_ROWS else ".csv"
+        names.append(stem if stem.endswith(".parquet") else stem + suffix)
         write_table(table, folder / names[-1])
     names += [*texts, SUMMARY]
     listed = {**summary, "written_by": "nextbar", "files": [*names, CHECKSUMS]}

@@ -34,6 +34,7 @@ class Ensemble(Signal):
         self.horizon = min(model.horizon for model in models)
         self.pooled = all(model.pooled for model in learners)
         self.next_open = any(model.next_open for model in models)
+        self.reads_benchmark = any(model.reads_benchmark for model in models)
         wanted = [model.default_data for model in models if model.default_data != Signal.default_data]
         self.default_data = wanted[0] if wanted else Signal.default_data
         self.cacheable = all(

@@ -11,7 +11,7 @@ from ...core.errors import PluginError, UserError, blame
 from ...feeds.bars import Bars
 from ...feeds.schedule import Schedule
 from ..base import EXTRAS, Forecast, Signal
-from ..batched import Batched
+from ..batched import Batched, Causal
 from ..per_symbol import by_label, per_symbol
 
 BARS_PER_CALL = 256
@@ -46,6 +46,11 @@ def run_refits(signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[r
         return bars.window(schedule.window_start(bar), bar, next_open)
 
     try:
+        if isinstance(signal, Causal) and signal.answers_ranges():
+            step = "predict"
+            values[:] = signal.answer_rows(bars[: spans[-1].stop], first)
+            block.fit_notes = [{} for _ in spans]
+            return block
         if stacked:
             models = [signal.fresh() for _ in spans]
             stack_notes = signal.fit_stack(models, [past_on(span.start) for span in spans])

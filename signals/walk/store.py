@@ -18,6 +18,7 @@ from ...core.workers import Workers
 from ...feeds.bars import Bars
 from ...feeds.schedule import Schedule
 from ..base import Signal
+from ..batched import Causal
 from .fingerprint import built_in_name, digest, fingerprint, opts_in
 from .refits import RefitBlock, attempt_refits
 from .walk_forward import WalkForward, block_spans
@@ -139,7 +140,7 @@ class RefitJob:
     def key(self, spans: list[range]) -> str:
         """Covers only the rows that the block may see, so that it outlives the arrival of new bars."""
         schedule, stop = self.schedule, spans[-1].stop
-        start = schedule.window_start(spans[0].start)
+        start = 0 if isinstance(self.signal, Causal) else schedule.window_start(spans[0].start)
         seen = self.bars[start:stop]
         windows = [(span.start - start, schedule.window_start(span.start) - start) for span in spans]
         peeks = self.signal.next_open and "open" in seen.fields
