@@ -1,7 +1,10 @@
 """Daily prices from Yahoo, kept on disk. Only a complete and plausible reply is kept."""
 
+import os
 import re
 import time
+from contextlib import suppress
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -9,7 +12,7 @@ from urllib.parse import quote
 import pandas as pd
 lazy import yfinance
 lazy from yfinance.data import YfData
-lazy from yfinance.exceptions import YFRateLimitError
+lazy from yfinance.exceptions import YFDataException, YFRateLimitError
 
 from ...core.console import note, progress
 from ...core.errors import UserError
@@ -19,6 +22,9 @@ from ...core.formats import counted, listing
 PAUSES = (2, 10, 30)  # seconds to wait after each rate limit
 SETTLED_AFTER = pd.Timedelta(minutes=30)  # the closing auction and Yahoo's delay
 COLUMNS = ["Open", "High", "Low", "Close", "Adj Close", "Volume"]
+RESUME_SECONDS = 6 * 3600  # for so long, a refresh that was cut short goes on where it stopped
+
+_refreshed: set[Path] = set()  # by this process, which may fetch the prices and then fail on the benchmark
 
 
 def split_tickers(text: str) -> list[str]:
@@ -30,17 +36,60 @@ def split_tickers(text: str) -> list[str]:
 
 
 def fetch(tickers: list[str], refresh: bool) -> dict[str, Path]:
-    """Each ticker's file, downloaded first if there is none or `refresh` is set."""
-    folder = cache_folder("yahoo")
+    """Each ticker's file, downloaded first if there is none, it is behind the others, or `refresh` is set.
+
+    A file's time is the moment up to which it has all finished bars.
+    """
+    folder, now = cache_folder("yahoo"), time.time()
     files = {ticker: folder / f"daily-{quote(ticker, safe='')}.parquet" for ticker in tickers}
-    missing = {ticker: file for ticker, file in files.items() if refresh or not file.exists()}
-    if missing:
-        note(f"Downloading {counted(len(missing), 'ticker')} from Yahoo into {folder}")
-        _download(missing)
+    done = {file for file in files.values() if file.exists() and (not refresh or _is_done(file, now))}
+    if refresh and done:
+        note(f"Going on with the last --refresh, which fetched {counted(len(done), 'ticker')} already.")
+    try:
+        _download({ticker: file for ticker, file in files.items() if file not in done}, now, refresh)
+        if behind := _behind(files):
+            note(f"Fetching {listing(behind, 5)} again, since newer downloads have later bars.")
+            _download(behind, now, refresh)
+    except BaseException:
+        for file in _refreshed if refresh else ():
+            with suppress(OSError):
+                _mark(file).touch()
+        raise
+    for file in files.values() if refresh else ():
+        _mark(file).unlink(missing_ok=True)
+        _refreshed.add(file)
     return files
 
 
-def _download(files: dict[str, Path]) -> None:
+def _mark(file: Path) -> Path:
+    """Present while the refresh that fetched this file is unfinished."""
+    return file.with_suffix(".resume")
+
+
+def _is_done(file: Path, now: float) -> bool:
+    return _mark(file).exists() and now - file.stat().st_mtime < RESUME_SECONDS
+
+
+def _behind(files: dict[str, Path]) -> dict[str, Path]:
+    """Those that end before one that was fetched later. Beside it, they would look delisted."""
+    fetched = pd.Series({ticker: file.stat().st_mtime for ticker, file in files.items()})
+    if fetched.nunique() == 1:
+        return {}
+    ends = pd.Series({ticker: _last_day(file) for ticker, file in files.items()})
+    return {t: file for t, file in files.items() if (ends[fetched > fetched[t]] > ends[t]).any()}
+
+
+def _last_day(file: Path) -> pd.Timestamp:
+    try:
+        return pd.read_parquet(file, columns=[]).index.max()
+    except OSError, ValueError:
+        raise UserError(f"Cannot read {file}. Pass --refresh to download it again.") from None
+
+
+def _download(files: dict[str, Path], now: float, refresh: bool) -> None:
+    if not files:
+        return
+    note(f"Downloading {counted(len(files), 'ticker')} from Yahoo into {cache_folder('yahoo')}")
     YfData.cache_get.cache_clear()  # it remembers failed replies too
     failures = {}
     hiding, yfinance.config.debug.hide_exceptions = yfinance.config.debug.hide_exceptions, False
@@ -48,21 +97,13 @@ def _download(files: dict[str, Path]) -> None:
         with progress("Downloading", len(files)) as advance:
             for ticker, file in files.items():
                 try:
-                    history = _history(yfinance.Ticker(ticker))
-                except YFRateLimitError:
-                    raise UserError(
-                        f"Yahoo is limiting requests and refused {ticker}. Try again in a few minutes: "
-                        "the tickers before it are kept."
-                    ) from None
+                    history = _history(yfinance.Ticker(ticker), now)
                 except Exception as error:  # yfinance lets through whatever a strange reply causes
-                    if isinstance(error, OSError) and not getattr(error, "response", None):
-                        raise UserError(
-                            f"Could not reach Yahoo for {ticker}: {error}. Check the connection, or use "
-                            "your own files or the offline set 'sample'."
-                        ) from None
+                    _stop_unless_about(ticker, error)
                     failures[ticker] = f"{ticker} ({error})"
                 else:
-                    _save(history, file)
+                    _save(history, file, now)
+                    _refreshed.update([file] if refresh else [])
                 advance(1)
     finally:
         yfinance.config.debug.hide_exceptions = hiding
@@ -73,7 +114,26 @@ def _download(files: dict[str, Path]) -> None:
         )
 
 
-def _history(ticker: Any) -> pd.DataFrame:
+def _stop_unless_about(ticker: str, error: Exception) -> None:
+    """A fault of the line or the service would hit every other ticker too."""
+    again = "the same command goes on where this one stopped"
+    if isinstance(error, YFRateLimitError):
+        raise UserError(
+            f"Yahoo is limiting requests and refused {ticker}. In a few minutes, {again}."
+        ) from None
+    if isinstance(error, JSONDecodeError | YFDataException):
+        raise UserError(
+            f"Yahoo gave no prices for {ticker}, but a page of another kind. It may be down, or a proxy may "
+            f"be in the way. Later, {again}."
+        ) from None
+    if isinstance(error, OSError) and getattr(getattr(error, "response", None), "status_code", 0) != 404:
+        raise UserError(
+            f"Could not reach Yahoo for {ticker}: {str(error).rstrip('.')}. Check the connection, or use "
+            "your own files or the offline set 'sample'."
+        ) from None
+
+
+def _history(ticker: Any, now: float) -> pd.DataFrame:
     for pause in (*PAUSES, None):
         try:
             history = ticker.history(period="max", interval="1d", auto_adjust=False, actions=False)
@@ -84,25 +144,26 @@ def _history(ticker: Any) -> pd.DataFrame:
             note(f"Yahoo is limiting requests; waiting {pause} s")
             time.sleep(pause)
     if not history.empty:
-        history = _finished(history, ticker.history_metadata)[COLUMNS]
+        history = _finished(history, ticker.history_metadata, now)[COLUMNS]
     if history.empty or not (history["Adj Close"] > 0).any():
         raise ValueError("the reply holds no finished bar")
     return history.tz_localize(None).rename_axis("Date")
 
 
-def _finished(history: pd.DataFrame, metadata: Any) -> pd.DataFrame:
+def _finished(history: pd.DataFrame, metadata: Any, moment: float) -> pd.DataFrame:
     """Without the bar of the exchange's current day, unless that day's session is over."""
-    now = pd.Timestamp(time.time(), unit="s", tz="UTC").tz_convert(history.index.tz)
+    now = pd.Timestamp(moment, unit="s", tz="UTC").tz_convert(history.index.tz)
     end = metadata.get("currentTradingPeriod", {}).get("regular", {}).get("end")
     over = isinstance(end, pd.Timestamp) and end.date() == now.date() and now > end + SETTLED_AFTER
     days = history.index.date
     return history[days <= now.date() if over else days < now.date()]
 
 
-def _save(history: pd.DataFrame, file: Path) -> None:
+def _save(history: pd.DataFrame, file: Path, now: float) -> None:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with replacing(file) as draft:
             history.to_parquet(draft)
+            os.utime(draft, (now, now))
     except OSError as error:
         raise UserError(f"Cannot write {file}: {error}. Set NEXTBAR_CACHE to another folder.") from None

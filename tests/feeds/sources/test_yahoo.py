@@ -1,9 +1,8 @@
-"""yfinance's own code runs; only its HTTP session is answered here."""
+"""The code of yfinance and of curl_cffi's session runs; only the transfer itself is answered here."""
 
 import json
-import time
 from types import SimpleNamespace
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import pandas as pd
 import pytest
@@ -23,7 +22,7 @@ def moment(text, zone="America/New_York"):
     return int(pd.Timestamp(text, tz=zone).timestamp())
 
 
-def chart(ticker, price):
+def chart(ticker, closes):
     zone = ZONES.get(ticker, "America/New_York")
     session = {
         "start": moment("2024-01-12 09:30", zone),
@@ -38,29 +37,38 @@ def chart(ticker, price):
         "validRanges": ["1d", "max"],
         "currentTradingPeriod": {part: dict(session) for part in ("pre", "regular", "post")},
     }
-    closes = [price + day for day in range(5)]
-    quote = dict.fromkeys(("open", "high", "low", "close"), closes) | {"volume": [100] * 5}
+    quote = dict.fromkeys(("open", "high", "low", "close"), closes) | {"volume": [100] * len(closes)}
     indicators = {"quote": [quote], "adjclose": [{"adjclose": [close / 2 for close in closes]}]}
-    stamps = [moment(f"{day:%Y-%m-%d} 09:30", zone) for day in DAYS]
+    stamps = [moment(f"{day:%Y-%m-%d} 09:30", zone) for day in pd.bdate_range(DAYS[0], periods=len(closes))]
     return {"meta": meta, "timestamp": stamps, "indicators": indicators}
 
 
 @pytest.fixture
 def server(monkeypatch, tmp_path):
-    """Set `faults[ticker]` to what goes wrong, and `price` to the first close."""
+    """Set `faults[ticker]` to what goes wrong, `price` to the first close, or `closes[ticker]` to all."""
     import yfinance
-    from yfinance import _http
+    from curl_cffi import Curl, CurlECode, CurlError, CurlInfo, CurlOpt
 
-    state = SimpleNamespace(faults={}, price=100.0, asked=[], pauses=[], now=moment("2024-01-15 12:00"))
+    state = SimpleNamespace(faults={}, closes={}, price=100.0, days=5, asked=[], pauses=[])
+    state.now = moment("2024-01-15 12:00")
+    options, told, getinfo = {}, {}, Curl.getinfo
 
-    def answer(session, method, url, **options):
+    def perform(curl, *_):
+        url = options[CurlOpt.URL].decode()
+        told.clear()
+        status, text = answer(urlsplit(url).path)
+        told.update({CurlInfo.RESPONSE_CODE: status, CurlInfo.EFFECTIVE_URL: url.encode()})
+        options[CurlOpt.WRITEDATA].write(text.encode())
+
+    def answer(path):
         status, text = 200, "crumb"
-        if "/chart/" in url:
-            ticker = unquote(url.rsplit("/", 1)[1])
+        if "/chart/" in path:
+            ticker = unquote(path.rsplit("/", 1)[1])
             state.asked.append(ticker)
-            fault, result = state.faults.get(ticker), chart(ticker, state.price)
-            if fault == "offline":
-                raise _http.requests.exceptions.ConnectionError("no route")
+            closes = state.closes.get(ticker) or [state.price + day for day in range(state.days)]
+            fault, result = state.faults.get(ticker), chart(ticker, closes)
+            if isinstance(fault, int):
+                raise CurlError("no route", CurlECode(fault))
             if fault == "empty":
                 result = {"meta": result["meta"], "indicators": {"quote": [{}]}}
             if fault == "nulls":
@@ -75,10 +83,12 @@ def server(monkeypatch, tmp_path):
                 text = "<html>Will be right back</html>"
             if fault == "limited" or (fault == "limited once" and not state.pauses):
                 status, text = 429, "Too Many Requests"
-        reply = {"status_code": status, "text": text, "content": text.encode(), "url": url}
-        return SimpleNamespace(**reply, json=lambda: json.loads(text), raise_for_status=lambda: None)
+        return status, text
 
-    monkeypatch.setattr(_http.requests.Session, "request", answer)
+    monkeypatch.setattr(Curl, "setopt", lambda curl, option, value: options.update({option: value}))
+    monkeypatch.setattr(Curl, "perform", perform)
+    monkeypatch.setattr(Curl, "getinfo", lambda curl, info: told.get(info) or getinfo(curl, info))
+    monkeypatch.setattr(yahoo, "_refreshed", set())
     monkeypatch.setattr(yahoo, "time", SimpleNamespace(time=lambda: state.now, sleep=state.pauses.append))
     yfinance.set_tz_cache_location(str(tmp_path))
     return state
@@ -90,7 +100,7 @@ def test_a_download_is_adjusted_kept_and_refreshed(server):
     assert_allclose(
         [data.bars.open[0], data.bars.close[0], data.bars.raw_close[0]], [[50, 50]] * 2 + [[100, 100]]
     )
-    assert f"on {time.strftime('%Y-%m-%d')}" in data.notes[0]
+    assert "on 2024-01-1" in data.notes[0]
     server.asked.clear()
     server.price = 200.0
     assert load_data("yahoo:AAPL").bars.close[0, 0] == 50 and not server.asked
@@ -108,7 +118,8 @@ def test_an_unfinished_bar_is_left_out(server, now, bars):
     [
         *((fault, "no prices for BAD") for fault in ("unknown", "empty", "nulls", "page")),
         ("limited", "limiting requests and refused BAD"),
-        ("offline", "Could not reach Yahoo for BAD"),
+        ("page", "may be down"),
+        *((code, "Could not reach Yahoo for BAD") for code in (5, 6, 7, 18, 28, 35, 56, 60)),  # curl's own
     ],
 )
 def test_a_failure_is_neither_dropped_nor_kept(server, fault, cause):
@@ -133,6 +144,52 @@ def test_a_failed_refresh_keeps_the_earlier_download(server):
     with pytest.raises(UserError):
         load_data("yahoo:AAPL", refresh=True)
     assert load_data("yahoo:AAPL").bars.digest() == before
+
+
+def test_older_downloads_are_fetched_again_beside_a_newer_one(server):
+    server.closes["GONE"] = [10, 11]
+    load_data("yahoo:A,B,GONE")
+    server.now, server.days = moment("2024-07-15 12:00"), 100
+    server.faults["B"] = 7
+    with pytest.raises(UserError, match="Could not reach Yahoo for B"):
+        load_data("yahoo:A,B,GONE,NEW")
+    server.faults.clear()
+    server.now += 60
+    assert load_data("yahoo:A,B,GONE,NEW").bars.listed[-1].tolist() == [True, True, False, True]
+    server.asked.clear()
+    load_data("yahoo:A,B,GONE,NEW")
+    assert not server.asked
+
+
+def test_a_refresh_of_some_tickers_does_not_leave_the_others_behind(server):
+    load_data("yahoo:A,B")
+    server.now, server.days = moment("2024-01-16 12:00"), 6
+    load_data("yahoo:A", refresh=True)
+    assert load_data("yahoo:A,B").bars.raw_close[-1].tolist() == [105, 105]
+
+
+@pytest.mark.parametrize("fault", ["limited", 7, "unknown"])
+@pytest.mark.parametrize(("hours", "again"), [(1, {"C"}), (30, {"A", "B", "C"})])
+def test_a_refresh_goes_on_where_it_stopped(server, fault, hours, again):
+    load_data("yahoo:A,B,C")
+    server.price, server.faults["C"] = 200.0, fault
+    with pytest.raises(UserError):
+        load_data("yahoo:A,B,C", refresh=True)
+    server.now += 3600 * hours
+    server.faults.clear()
+    for expected in (again, {"A", "B", "C"}):  # once it is finished, the next one starts anew
+        server.asked.clear()
+        assert load_data("yahoo:A,B,C", refresh=True).bars.raw_close[0].tolist() == [200] * 3
+        assert set(server.asked) == expected
+
+
+def test_a_refresh_that_stopped_at_the_benchmark_keeps_the_prices(server):
+    server.faults["^GSPC"] = "limited"
+    with pytest.raises(UserError):
+        load_benchmark("yahoo:^GSPC", load_data("yahoo:A", refresh=True).bars, refresh=True)
+    server.asked.clear()
+    load_data("yahoo:A", refresh=True)
+    assert not server.asked
 
 
 def test_the_papers_sets(server):
