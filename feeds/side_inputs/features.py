@@ -6,15 +6,22 @@ import numpy as np
 
 from ...core.errors import UserError
 from ...core.formats import listing
-from ..calendar import bar_size, size_name, stamp_text
+from ..calendar import DAY, stamp_text
 from ..prices.layouts import extra_name, is_bookkeeping, numeric_columns
 from ..prices.panel import DatedValues, Panel, align, long_block
 from ..tables.columns import KEYS, Hints, find_roles
-from ..tables.dates import dated_rows
+from ..tables.dates import Stamps, dated_rows, read_dates
 from ..tables.files import read_table
 from ..tables.memory import require_memory
 from ..tables.numbers import read_numbers
-from .joins import is_timed, known_from, latest, require_same_zoning
+from ..tables.table import Table
+from .joins import latest, require_same_zoning
+from .spans import holds_dates
+from .staleness import STALE, is_overdue, stale_example
+from .timing import in_doubt_until, is_timed, known_from, turns_longer
+
+_DELAYED = "Features show only once their day or period is over"
+_TURNED = "Date these values by the end of their period, since the rows before them do not show its length"
 
 
 def add_features(panel: Panel, source: Any, date_format: str | None) -> None:
@@ -23,37 +30,66 @@ def add_features(panel: Panel, source: Any, date_format: str | None) -> None:
     origin, stamps = blocks[0].origin, blocks[0].stamps
     if stamps.timed and is_timed(panel.dates):
         require_same_zoning(origin, stamps.utc is not None, panel.zoned)
-    given = align(blocks, lambda stamps: stamps.instants if stamps.timed else stamps.local)
-    shape, size = (len(panel.dates), len(panel.symbols)), bar_size(panel.dates)
-    position = {symbol: at for at, symbol in enumerate(panel.symbols)}
-    market_wide = given.symbols == [""]
-    require_memory(
-        16 * shape[0] * (1 if market_wide else shape[1]) * len(given.fields), f"Lining up {origin}"
-    )
-    delayed, added = {}, []
-    for name, grid in given.fields.items():
-        joined = np.full((shape[0], 1) if market_wide else shape, np.nan)
-        for symbol, values in zip(given.symbols, grid.T):
-            dates = given.dates[~np.isnan(values)]
-            if not len(dates):
-                continue
-            known = known_from(dates, panel.dates, size)
-            joined[:, position.get(symbol, 0)] = latest(known, values[~np.isnan(values)], panel.dates)
-            if known[0] != dates[0] and name not in delayed:
-                example = f"{stamp_text(dates[0])} from {stamp_text(known[0])}"
-                delayed[name] = f"{name} ({size_name(bar_size(dates))}: {example})"
+    given = align(blocks, _moments)
+    columns = 1 if given.symbols == [""] else len(panel.symbols)
+    require_memory(16 * len(panel.dates) * columns * len(given.fields), f"Lining up {origin}")
+    remarks: dict[str, dict[str, str]] = {_DELAYED: {}, _TURNED: {}, STALE: {}}
+    for name in given.fields:
         if name in panel.fields:
             raise UserError(f"{origin}: the prices have a column '{name}' too. Rename one of them.")
-        panel.fields[name] = joined[:, 0] if market_wide else joined
-        added.append(not np.isnan(joined).all())
-    if not any(added):
+        panel.fields[name] = _joined(panel, given, name, origin, remarks)
+    if all(np.isnan(panel.fields[name]).all() for name in given.fields):
         raise UserError(
             f"{origin} has no value that is known by the last bar, {stamp_text(panel.dates[-1])}."
         )
     panel.notes.append(f"Features: {listing(given.fields)}.")
-    if delayed:
-        examples = listing(delayed.values(), 3, width=200)
-        panel.notes.append(f"Features show only once their day or period is over: {examples}.")
+    panel.notes += [f"{lead}: {listing(x.values(), 3, width=200)}." for lead, x in remarks.items() if x]
+
+
+def _moments(stamps: Stamps) -> np.ndarray:
+    """Days as they are written, and from the first time of day on, instants."""
+    if not stamps.timed or stamps.utc is None:
+        return stamps.local
+    first = stamps.local[stamps.local != stamps.local.astype("datetime64[D]")].min()
+    from_the_start = first - stamps.local.min() < DAY
+    return np.where(from_the_start | (stamps.local >= first), stamps.utc, stamps.local)
+
+
+def _joined(
+    panel: Panel, given: Panel, name: str, origin: str, remarks: dict[str, dict[str, str]]
+) -> np.ndarray:
+    """One feature on the panel's bars. Adds an example to each kind of remark that it deserves."""
+    bars, grid, market_wide = panel.dates, given.fields[name], given.symbols == [""]
+    calendar = given.dates[~np.isnan(grid).all(axis=1)]
+    if len(calendar) == 1 and calendar[0] <= bars[-1] < in_doubt_until(calendar[0]) > bars[0]:
+        raise UserError(
+            f"{origin} has '{name}' on {stamp_text(calendar[0])} alone, so it is not clear whether that is "
+            "the value of a day or of a longer period that starts then. Add the row before or after it."
+        )
+    position = {symbol: at for at, symbol in enumerate(panel.symbols)}
+    joined = np.full((len(bars), 1 if market_wide else len(position)), np.nan)
+    stale, dates = {}, calendar[:0]
+    for symbol, values in zip(given.symbols, grid.T):
+        present, at = ~np.isnan(values), position.get(symbol, 0)
+        if not present.any():
+            continue
+        if not np.array_equal(dates, given.dates[present]):  # most symbols have the same
+            dates = given.dates[present]
+            known = known_from(dates, bars, calendar)
+            overdue = is_overdue(known, bars)
+            if (waiting := known != dates).any():
+                row = int(waiting.argmax())
+                remarks[_DELAYED].setdefault(
+                    name, f"{name} ({stamp_text(dates[row])} from {stamp_text(known[row])})"
+                )
+            for row in turns_longer(dates)[:1]:
+                remarks[_TURNED].setdefault(name, f"{name} on {stamp_text(dates[row])}")
+        joined[:, at] = latest(known, values[present], bars)
+        if overdue and (market_wide or not np.isnan(panel.fields["close"][-1, at])):
+            stale[symbol] = dates[-1]
+    if stale:
+        remarks[STALE][name] = stale_example(name, stale)
+    return joined[:, 0] if market_wide else joined
 
 
 def _read(source: Any, symbols: list[str], hints: Hints) -> list[DatedValues]:
@@ -61,6 +97,7 @@ def _read(source: Any, symbols: list[str], hints: Hints) -> list[DatedValues]:
     table = read_table(source, label="The features DataFrame")
     keys = find_roles(table.names, KEYS, hints, table.origin)
     table, stamps = dated_rows(table, keys, hints)
+    _refuse_later_dates(table, keys, stamps, hints.date_format)
     free = [at for at, name in enumerate(table.names) if at not in keys.values() and not is_bookkeeping(name)]
     numbers = read_numbers(table, numeric_columns(table, free))
     if not numbers or table.headless:
@@ -91,3 +128,18 @@ def _read(source: Any, symbols: list[str], hints: Hints) -> list[DatedValues]:
             f"and the data has {listing(symbols, 3)}."
         )
     return kept
+
+
+def _refuse_later_dates(table: Table, keys: dict[str, int], stamps: Stamps, date_format: str | None) -> None:
+    """A second date, such as that of a filing, may say that a value was not yet known on the first."""
+    for at, cells in enumerate(table.columns):
+        if at in keys.values() or not holds_dates(cells, date_format):
+            continue
+        later = read_dates(table, cells, date_format).local.astype("datetime64[D]") > stamps.local
+        if later.any():
+            row, name, used = int(later.argmax()), table.names[at], table.names[keys["date"]]
+            raise table.error(
+                row,
+                f"'{table.cell(row, at)}' in column '{name}' is later than the row's '{used}', so its values "
+                "might show too early. Keep one column 'date', with the day on which they became known.",
+            )

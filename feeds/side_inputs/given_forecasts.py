@@ -17,7 +17,8 @@ from ..tables.dates import Stamps, dated_rows
 from ..tables.files import read_table
 from ..tables.numbers import read_numbers
 from ..tables.table import Table, clean_label, symbol_columns
-from .joins import is_timed, require_same_zoning
+from .joins import require_same_zoning
+from .timing import is_timed
 
 _PARTS = {"forecast": "value", "prob_up": "prob_up", "volatility": "volatility"}
 _LIMITS = {"prob_up": (0, 1, "from 0 to 1"), "volatility": (0, np.inf, "zero or more")}

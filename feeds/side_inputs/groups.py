@@ -12,17 +12,16 @@ from ...core.errors import UserError, unknown
 from ...core.formats import counted, listing
 from ..calendar import DAY, stamp_text
 from ..prices.panel import Panel
-from ..tables.columns import NAMES, Hints, find_roles, plain
+from ..tables.columns import NAMES, plain
 from ..tables.files import read_table
 from ..tables.numbers import is_missing
 from ..tables.table import Table, as_text
-from .spans import ALWAYS, date_columns, read_days
-from .symbols import symbol_finder
+from .spans import ALWAYS, date_columns, read_days, side_of
+from .symbols import symbol_column, symbol_finder
 
 _GROUP_WORDS = ("sector|sektor|secteur", "^group", "industr|branche|行业")  # the first that fits wins
 _ABOUT_THE_COMPANY = re.compile("added|removed|found|incorp|incept|ipo|list")
-_FROM = re.compile("(effective|valid|asof|change)(date|from|on)?|.*(from|since|start|begin)(date)?")
-_UNTIL = re.compile("(valid|effective)(to|end)(date)?|.*(thru|through|until)(date)?")
+_CHANGE = re.compile("(date)?(effective|asof|changed?)(date|on)?|")
 
 
 def read_groups(source: Any, panel: Panel, date_format: str | None, column: str | None = None) -> np.ndarray:
@@ -32,15 +31,20 @@ def read_groups(source: Any, panel: Panel, date_format: str | None, column: str 
     if isinstance(source, Mapping):
         source = pd.Series(source, dtype=object).rename_axis("symbol").rename("group")
     table = read_table(source, NAMES["symbol"], "The groups DataFrame")
-    symbol_at = _symbol_column(table, panel)
-    dated = date_columns(table, [symbol_at])
+    symbol_at, find = symbol_column(table, panel.symbols), symbol_finder(panel.symbols)
+    if symbol_at is None or table.headless or find(table.names[symbol_at]) is not None:
+        raise UserError(
+            f"{table.origin} needs a header such as symbol,sector, and rows for the data's symbols "
+            f"({listing(panel.symbols, 3)}). Its columns are: {listing(table.names)}."
+        )
+    dated = date_columns(table, [symbol_at], date_format)
     group_at = _group_column(table, [symbol_at, *dated], column)
     starts, ends = _spans(table, dated, date_format, panel.notes)
     symbols, owners = table.labels(symbol_at)
     names, codes = table.labels(group_at)
     numbers = np.array([_number(name) for name in names])[codes]
     numbers[is_missing(as_text(table.columns[group_at]))] = np.nan
-    places = list(map(symbol_finder(panel.symbols), symbols))
+    places = list(map(find, symbols))
     groups = np.full((len(panel.dates), len(panel.symbols)), np.nan)
     first_bars, stops = panel.dates.searchsorted(starts), panel.dates.searchsorted(ends)
     previous: dict[int, int] = {}
@@ -67,27 +71,6 @@ def _number(name: str) -> float:
         return float(name)
     spelling = " ".join(name.casefold().split())
     return float(int.from_bytes(hashlib.blake2b(spelling.encode(), digest_size=6).digest()))
-
-
-def _symbol_column(table: Table, panel: Panel) -> int:
-    """The column that names most of the data's symbols."""
-    find = symbol_finder(panel.symbols)
-    named = find_roles(table.names, ["symbol"], Hints(), table.origin).get("symbol")
-    hits = [
-        len(set(map(find, table.labels(at)[0])) - {None}) if len(table) else 0
-        for at in range(len(table.names))
-    ]
-    if (
-        not any(hits)
-        or len(hits) < 2
-        or table.headless
-        or (named is None and any(find(n) is not None for n in table.names))
-    ):
-        raise UserError(
-            f"{table.origin} needs a header such as symbol,sector, and rows for the data's symbols "
-            f"({listing(panel.symbols, 3)}). Its columns are: {listing(table.names)}."
-        )
-    return max(range(len(hits)), key=lambda at: (hits[at], at == named))
 
 
 def _group_column(table: Table, taken: list[int], chosen: str | None) -> int:
@@ -118,8 +101,8 @@ def _spans(table: Table, dated: list[int], date_format: str | None, notes: list[
         if _ABOUT_THE_COMPANY.search(name):
             notes.append(f"'{table.names[at]}' in {table.origin} was not taken for the date of a group.")
             continue
-        start = not name or name in NAMES["date"] + NAMES["start"] or _FROM.fullmatch(name)
-        side = 0 if start else 1 if name in NAMES["end"] or _UNTIL.fullmatch(name) else None
+        meaning = "start" if name in NAMES["date"] or _CHANGE.fullmatch(name) else side_of(name)
+        side = None if meaning is None else int(meaning != "start")
         if side is None or sides.setdefault(side, at) != at:
             raise UserError(
                 f"{table.origin} has dates in column '{table.names[at]}', and it is not clear what they "
@@ -137,7 +120,8 @@ def _note(table: Table, column: str, groups: np.ndarray, panel: Panel, dated: bo
     known = ~np.isnan(groups)
     if not known.any():
         raise UserError(
-            f"{table.origin} gives no symbol a group by the last bar, {stamp_text(panel.dates[-1])}."
+            f"{table.origin} gives none of the data's symbols ({listing(panel.symbols, 3)}) a group by the "
+            f"last bar, {stamp_text(panel.dates[-1])}."
         )
     when = "each from its date" if dated else "the same on every bar"
     panel.notes.append(f"Groups: {len(pd.unique(groups[known])):,} from the column '{column}', {when}.")

@@ -8,10 +8,12 @@ import pandas as pd
 
 from ...core.errors import UserError, unknown
 from ...core.formats import listing
-from ..tables.columns import NAMES, Hints, find_roles
+from ..tables.columns import NAMES, Hints, find_roles, plain
 from ..tables.files import read_table
 from ..tables.numbers import read_numbers
-from ..tables.table import symbol_columns
+from ..tables.table import Table, as_text, matches, symbol_columns
+
+_SIDE_NAMES = ("side", "direction", "longshort", "ls", "type", "position", "positiontype", "positionside")
 
 
 def read_holdings(source: Any, symbols: Sequence[str]) -> tuple[np.ndarray, float | None]:
@@ -28,6 +30,8 @@ def read_holdings(source: Any, symbols: Sequence[str]) -> tuple[np.ndarray, floa
     position = symbol_columns(symbols, table)
     names, codes = table.labels(roles["symbol"])
     amounts = read_numbers(table, [roles["shares"]])[roles["shares"]]
+    for at in set(range(len(table.names))) - set(roles.values()):
+        amounts = _with_column(table, at, amounts, repeats=len(names) < len(codes))
     for row, (name, amount) in enumerate(zip((names[code] for code in codes), amounts)):
         if np.isnan(amount) and not name:
             continue
@@ -40,3 +44,16 @@ def read_holdings(source: Any, symbols: Sequence[str]) -> tuple[np.ndarray, floa
         else:
             raise table.error(row, str(unknown("symbol", name, [*symbols, "cash"])))
     return shares, cash
+
+
+def _with_column(table: Table, column: int, amounts: np.ndarray, repeats: bool) -> np.ndarray:
+    """Another column may mark the shorts, or show that the rows are not all held at once."""
+    name, cells = table.names[column], as_text(table.columns[column])
+    if repeats and plain(name) in NAMES["date"] and len(set(table.labels(column)[0]) - {""}) > 1:
+        raise UserError(
+            f"{table.origin} has rows of several dates in column '{name}'. Keep those of what is held now, "
+            "or remove the column if they all add up."
+        )
+    if plain(name) not in _SIDE_NAMES:
+        return amounts
+    return np.where(matches(cells, r"\s*(short|s|sell)\s*"), -np.abs(amounts), amounts)

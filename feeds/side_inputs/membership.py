@@ -2,45 +2,46 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ...core.errors import UserError
 from ...core.formats import counted, listing
-from ..calendar import stamp_text
+from ..calendar import DAY, stamp_text
 from ..prices.panel import Panel
-from ..tables.columns import NAMES, Hints, find_roles
-from ..tables.dates import dated_rows, not_a_date, read_dates
+from ..tables.columns import NAMES, Hints, plain
+from ..tables.dates import dated_rows
 from ..tables.files import read_table
-from ..tables.numbers import is_missing
 from ..tables.table import Table, as_text, matches
+from .spans import ALWAYS, date_columns, read_days, side_of
+from .symbols import symbol_column, symbol_finder
 
 type Spell = tuple[str, np.datetime64, np.datetime64]  # a symbol, its first day in and its first day out
-_ALWAYS = np.array(["0001-01-01", "9999-12-31"], dtype="datetime64[us]")
+_GONE = r"out|inactive|former|left|(remov|delet|drop|exclu|delist|exit)\w*"
+_OUT = rf"0(\.0*)?|false|no?|{_GONE}"
+_CHANGE = r"add(ed|ition)?|join(ed)?|inclusion"
+_WHICH_INDEX = re.compile(r"(index|idx|universe)(name|code|id|symbol|ticker)?|gvkeyx|indno|指数(代码|名称)")
 
 
 def read_membership(source: Any, panel: Panel, date_format: str | None) -> np.ndarray:
-    """Dates by symbols. Notes how many members have no prices."""
-    table = read_table(source, NAMES["start"] + NAMES["date"], "The membership DataFrame")
-    hints = Hints(date_format=date_format)
-    roles = find_roles(table.names, ("symbol", "start", "end", "date"), hints, table.origin)
-    if "symbol" not in roles or not roles.keys() & {"start", "date"} or not len(table):
-        raise UserError(
-            f"{table.origin} needs rows of symbol,start_date,end_date, or of date,symbol with all members on "
-            f"each date. Its columns are: {listing(table.names)}."
-        )
-    spells = _spells(table, roles, date_format) if "start" in roles else _snapshots(table, roles, hints)
-    position = {_loosely(symbol): at for at, symbol in enumerate(panel.symbols)}
-    position |= {symbol: at for at, symbol in enumerate(panel.symbols)}
+    """Dates by symbols. Notes how the columns were read, and how many members have no prices."""
+    table = read_table(source, NAMES["start"] + NAMES["date"] + NAMES["symbol"], "The membership DataFrame")
+    if table.headless and len(table.names) == 3:  # Qlib's instruments file
+        table = replace(table, names=["symbol", "first_date", "last_date"])
+    roles = _roles(table, panel, date_format)
+    unused = [at for at, name in enumerate(table.names) if name and at not in roles.values()]
+    _require_one_index(table, unused)
+    spells = (_snapshots if "date" in roles else _spells)(table, roles, unused, date_format)
+    find = symbol_finder(panel.symbols)
     members = np.zeros((len(panel.dates), len(panel.symbols)), dtype=bool)
     priced = ~np.isnan(panel.fields["close"])
     found: dict[str, bool] = {}
     for symbol, start, end in spells:
         rows = slice(panel.dates.searchsorted(start), panel.dates.searchsorted(end))
         if rows.start < rows.stop:
-            column = position.get(symbol, position.get(_loosely(symbol)))
+            column = find(symbol)
             found[symbol] = found.get(symbol) or bool(column is not None and priced[rows, column].any())
             if column is not None:
                 members[rows, column] = True
@@ -49,8 +50,134 @@ def read_membership(source: Any, panel: Panel, date_format: str | None) -> np.nd
             f"{table.origin} makes none of the data's symbols ({listing(panel.symbols, 3)}) a member from "
             f"{stamp_text(panel.dates[0])} to {stamp_text(panel.dates[-1])}."
         )
+    _note_columns(panel, table, roles, unused)
     _note_coverage(panel, found, members)
     return members
+
+
+def _roles(table: Table, panel: Panel, date_format: str | None) -> dict[str, int]:
+    """The column of symbols, and a meaning for every column of dates."""
+    symbol = symbol_column(table, panel.symbols)
+    dated = [] if symbol is None else date_columns(table, [symbol], date_format)
+    if symbol is None or not dated:
+        raise UserError(
+            f"{table.origin} needs rows of symbol,start_date,end_date, or of date,symbol with all members on "
+            f"each date. Its columns are: {listing(table.names)}."
+        )
+    roles = {"symbol": symbol}
+    for at in dated:
+        name = table.names[at]
+        role: str | None = side_of(name)
+        if role is None and (plain(name) in ("", "effectivedate", *NAMES["date"]) or table.headless):
+            role = "date" if len(dated) == 1 else None if table.headless else "start"
+        if role is None or role in roles or {role, *roles} >= {"end", "last"}:
+            others = [table.names[other] for other in dated if other != at]
+            raise UserError(
+                f"{table.origin}: it is not clear what the dates in column '{name}' mean"
+                f"{f' beside {listing(others)}' if others else ''}. Keep at most two: start_date for the "
+                "first day in, and end_date for the first day out or last_date for the last day in."
+            )
+        roles[role] = at
+    return roles
+
+
+def _require_one_index(table: Table, unused: list[int]) -> None:
+    for at in unused:
+        if _WHICH_INDEX.fullmatch(plain(table.names[at])):
+            names = [name for name in table.labels(at)[0] if name]
+            row_numbers = len(names) == len(table) and all(map(str.isdigit, names))
+            if len(names) > 1 and not row_numbers:
+                raise UserError(
+                    f"{table.origin} seems to list several indices in column '{table.names[at]}': "
+                    f"{listing(names, 3)}. Keep the rows of one, or remove the column to join them."
+                )
+
+
+def _refuse_marks(table: Table, unused: list[int], pattern: str, cause: str, rows: Any = True) -> None:
+    for at in unused:
+        marked = matches(as_text(table.columns[at]), rf"\s*(?:{pattern})\s*") & rows
+        if marked.any():
+            row = int(marked.argmax())
+            raise table.error(row, f"'{table.cell(row, at)}' in column '{table.names[at]}' seems to {cause}")
+
+
+def _spells(
+    table: Table, roles: dict[str, int], unused: list[int], date_format: str | None
+) -> Iterator[Spell]:
+    sides = {role: at for role, at in roles.items() if role != "symbol"}
+    symbols, codes = table.labels(roles["symbol"])
+    bounds = np.repeat(ALWAYS[:, None], len(table), axis=1)
+    days = read_days(table, list(sides.values()), date_format)
+    for role, given in zip(sides, days):
+        side = int(role != "start")
+        bounds[side] = np.where(np.isnat(given), bounds[side], given + DAY * (role == "last"))
+    # Beside end dates, a 0 or a No is about something else.
+    endless = bounds[1] >= ALWAYS[1]
+    cause = "mark a symbol as out, but no end_date says from when. Give that, or remove the column."
+    _refuse_marks(table, unused, _OUT if endless.all() else _GONE, cause, endless)
+    if "end" in roles and plain(table.names[roles["end"]]).startswith(("end", "to", "until", "validto")):
+        _refuse_last_days(table, roles["end"], codes, bounds)
+    for row, (code, start, end, blank) in enumerate(zip(codes, *bounds, np.isnat(days).all(axis=0))):
+        if end < start + DAY * ("last" in roles):
+            left = table.cell(row, roles.get("end", roles.get("last", 0)))
+            raise table.error(row, f"{symbols[code]} leaves on {left}, before it joins.")
+        if not symbols[code] and not blank:
+            raise table.error(row, "the symbol is missing.")
+        if symbols[code] and not (blank and " " in symbols[code]):  # not a note
+            yield symbols[code], start, end
+
+
+def _refuse_last_days(table: Table, column: int, codes: np.ndarray, bounds: np.ndarray) -> None:
+    """Members that mostly come back after one day out never left: their end dates are their last days."""
+    order = np.lexsort((bounds[0], codes))
+    rows, following = order[:-1], order[1:]
+    again = codes[rows] == codes[following]
+    ends, starts = (days.astype("datetime64[D]") for days in (bounds[1, rows], bounds[0, following]))
+    next_day = again & (starts > ends) & (starts <= np.busday_offset(ends, 1, roll="backward"))
+    if 2 * next_day.sum() > again.sum():
+        raise table.error(
+            int(rows[next_day][0]),
+            f"this symbol joins again one day after its '{table.names[column]}'. If that column has the last "
+            "day in, call it last_date. If it has the first day out, call it date_removed.",
+        )
+
+
+def _snapshots(
+    table: Table, roles: dict[str, int], unused: list[int], date_format: str | None
+) -> Iterator[Spell]:
+    """Each date's list of members holds until the next."""
+    table, stamps = dated_rows(table, roles, Hints(date_format=date_format))
+    advice = "List only the members on each date, all of them, or give symbol,start_date,end_date."
+    _refuse_marks(table, unused, _OUT, f"mark a symbol as out. {advice}")
+    _refuse_marks(table, unused, _CHANGE, f"mark a change. {advice}")
+    cells, codes = table.labels(roles["symbol"])
+    listed = [re.findall(r"[^,;|\s\[\]'\"]+", cell) for cell in cells]
+    lists: dict[np.datetime64, set[str]] = {}
+    for day, code in zip(stamps.days(), codes):
+        lists.setdefault(day, set()).update(listed[code])
+    if len(lists) > 2 and sum(map(len, lists.values())) == len(set().union(*lists.values())):
+        raise UserError(
+            f"{table.origin} has no symbol on two dates, so '{table.names[roles['date']]}' seems to be when "
+            f"each joined. {advice}"
+        )
+    since: dict[str, np.datetime64] = {}
+    for day, members in [*sorted(lists.items()), (ALWAYS[1], set())]:
+        for symbol in since.keys() - members:
+            yield symbol, since.pop(symbol), day
+        since |= dict.fromkeys(members - since.keys(), day)
+
+
+def _note_columns(panel: Panel, table: Table, roles: dict[str, int], unused: list[int]) -> None:
+    meanings = {"end": "first day out", "last": "last day in"}
+    for role in roles.keys() & meanings:
+        column = "the third column" if table.headless else f"'{table.names[roles[role]]}'"
+        panel.notes.append(f"Membership: {column} is a symbol's {meanings[role]}.")
+    if roles.keys() == {"symbol", "start"}:
+        panel.notes.append(
+            "The membership has no end dates. If it lists today's members, they are survivors."
+        )
+    if unused:
+        panel.notes.append(f"Not used for membership: {listing([table.names[at] for at in unused])}.")
 
 
 def _note_coverage(panel: Panel, found: dict[str, bool], members: np.ndarray) -> None:
@@ -65,52 +192,8 @@ def _note_coverage(panel: Panel, found: dict[str, bool], members: np.ndarray) ->
     outsiders = [panel.symbols[at] for at in np.flatnonzero(~members.any(axis=0))]
     if outsiders:
         panel.notes.append(f"Never a member: {counted(len(outsiders), 'symbol')} ({listing(outsiders, 5)}).")
-
-
-def _loosely(symbol: str) -> str:
-    """BRK.B, BRK/B and brk-b are one share."""
-    return re.sub(r"[./ ]", "-", symbol.upper())
-
-
-def _spells(table: Table, roles: dict[str, int], date_format: str | None) -> Iterator[Spell]:
-    columns = [roles[role] for role in ("start", "end") if role in roles]
-    texts = [as_text(table.columns[at]).cast(pa.string()) for at in columns]
-    together = pa.chunked_array([chunk for text in texts for chunk in text.chunks])  # one order for both
-    dates = read_dates(table, together, date_format).days().reshape(len(columns), -1)
-    symbols, codes = table.labels(roles["symbol"])
-    blank = np.array([is_missing(text) | matches(text, "present|current|now") for text in texts])
-    wrong = np.isnat(dates) & ~blank
-    if wrong.any():
-        side, row = np.argwhere(wrong)[0]
-        raise not_a_date(table, row, columns[side], date_format)
-    bounds = np.repeat(_ALWAYS[:, None], len(table), axis=1)
-    bounds[: len(columns)][~blank] = dates[~blank]
-    for row, (code, start, end) in enumerate(zip(codes, *bounds)):
-        if end < start:
-            raise table.error(row, f"{symbols[code]} leaves on {stamp_text(end)}, before it joins.")
-        if not symbols[code] and not blank[:, row].all():
-            raise table.error(row, "the symbol is missing.")
-        if symbols[code] and not (blank[:, row].all() and " " in symbols[code]):  # not a note
-            yield symbols[code], start, end
-
-
-def _snapshots(table: Table, roles: dict[str, int], hints: Hints) -> Iterator[Spell]:
-    """Each date's list of members holds until the next."""
-    table, stamps = dated_rows(table, roles, hints)
-    for at in (at for at, name in enumerate(table.names) if name and at not in roles.values()):
-        out = matches(as_text(table.columns[at]), r"0(\.0)?|false|no|out|(remov|delet|drop|exclu)\w*")
-        if out.any():
-            raise table.error(
-                int(out.argmax()),
-                f"'{table.cell(int(out.argmax()), at)}' in column '{table.names[at]}' seems to mark a "
-                "symbol as out. List only the members on each date, or give symbol,start_date,end_date.",
-            )
-    cells, codes = table.labels(roles["symbol"])
-    lists: dict[np.datetime64, set[str]] = {}
-    for day, code in zip(stamps.days(), codes):
-        lists.setdefault(day, set()).update(re.findall(r"[^,;\s]+", cells[code]))
-    since: dict[str, np.datetime64] = {}
-    for day, members in [*sorted(lists.items()), (_ALWAYS[1], set())]:
-        for symbol in since.keys() - members:
-            yield symbol, since.pop(symbol), day
-        since |= dict.fromkeys(members - since.keys(), day)
+    if not members[-1].any():
+        last = panel.dates[members.any(axis=1)][-1]
+        panel.notes.append(
+            f"No symbol is a member after {stamp_text(last)}. The membership may be out of date."
+        )

@@ -2,34 +2,81 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
+from ..tables.columns import NAMES, plain
 from ..tables.dates import not_a_date, read_dates
 from ..tables.numbers import is_missing
 from ..tables.spellings import NOT_A_TIME, read_day
 from ..tables.table import Table, as_text, matches
 
+type Side = Literal["start", "end", "last"]  # the first day in, the first day out, the last day in
+
 ALWAYS = np.array(["0001-01-01", "9999-12-31"], dtype="datetime64[us]")
 SAMPLE_CELLS = 20
+_SIDES: dict[Side, str] = {  # whole names, without the words of _FILLER
+    "last": r"last|thru|through|ending",
+    "end": r"end|to|until|till|out|left|leave|exit(ed)?|stop|(delet|remov|drop|exclu|delist)\w*|bis",
+    "start": r"start|from|since|begin|in|first|add(ed|ition)?|entry|entered|join(ed)?|inclu\w*|von",
+}
+_FILLER = r"date(time)?|day|dt|year|valid|effective|member(ship)?|mbr|ind(ex)?|of|on|at"
+_LAST_DAYS = ("enddatetime", "mbrenddt")  # Qlib's and CRSP's
+_DATE_WORD = r"(?<!up)(?<!candi)(?<!li)date|datum|日"
+_FLAG = r"[01](\.0)?|true|false|y|n|yes|no"
 
 
-def date_columns(table: Table, taken: Collection[int]) -> list[int]:
-    """The other columns whose cells are mostly dates, whatever they are called."""
-    return [at for at in range(len(table.names)) if at not in taken and _holds_dates(table.columns[at])]
+def side_of(name: str) -> Side | None:
+    """Which end of a span a column of this name holds."""
+    spelling = plain(name)
+    if spelling in _LAST_DAYS:
+        return "last"
+    for side, words in _SIDES.items():
+        if re.fullmatch(rf"({_FILLER})*({words})({_FILLER}|in|from|to)*", spelling):
+            return side
+    return None
 
 
-def _holds_dates(cells: pa.ChunkedArray) -> bool:
-    text = as_text(cells)
-    sample = text.filter(pa.array(~_is_open(text))).unique()[:SAMPLE_CELLS].to_pylist()
-    days = [re.sub(r"[ T]+\d\d?:\d\d.*|(?<=^\d{8})\.0$", "", cell.strip()) for cell in sample]
-    dated = [not re.fullmatch(r"\d{1,6}|-?\d+\.\d+", d) and max(read_day(d)) != NOT_A_TIME for d in days]
-    return 2 * sum(dated) > len(dated)
+def date_columns(table: Table, taken: Collection[int], date_format: str | None) -> list[int]:
+    """The other columns that hold dates, whatever they are called, or that are called as if they did."""
+
+    def called_so(name: str, cells: pa.ChunkedArray) -> bool:
+        text = as_text(cells)
+        if side_of(name) or plain(name) in NAMES["date"]:
+            return not matches(text, _FLAG).all()
+        return bool(re.search(_DATE_WORD, plain(name))) and not _is_open(text).all()
+
+    return [
+        at
+        for at, (name, cells) in enumerate(zip(table.names, table.columns))
+        if at not in taken and (called_so(name, cells) or holds_dates(cells, date_format))
+    ]
+
+
+def holds_dates(cells: pa.ChunkedArray, date_format: str | None) -> bool:
+    """Whether a third of the first distinct values are spelled as dates."""
+    text = as_text(pa.chunked_array([cells.unique()[:SAMPLE_CELLS]]))
+    sample = text.filter(pa.array(~_is_open(text))).to_pylist()
+    return 3 * sum(_is_date(cell.strip(), date_format) for cell in sample) > len(sample)
+
+
+def _is_date(cell: str, date_format: str | None) -> bool:
+    if (
+        date_format
+        and "%" in date_format
+        and pd.notna(pd.to_datetime(cell, format=date_format, errors="coerce"))
+    ):
+        return True
+    day = re.sub(r"[ T]+\d\d?:\d\d.*|(?<=^\d{8})\.0$", "", cell)
+    number = re.fullmatch(r"\d{1,7}|-?\d*[.,]\d+(e.*)?|(?!19|20|99)\d{8}", day)
+    return not number and max(read_day(day)) != NOT_A_TIME
 
 
 def _is_open(text: pa.ChunkedArray) -> np.ndarray:
-    return is_missing(text) | matches(text, "present|current|now")
+    return is_missing(text) | matches(text, r"\s*(present|current|now|today|active|ongoing)\s*")
 
 
 def read_days(table: Table, columns: Sequence[int], date_format: str | None) -> np.ndarray:

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 
+from ..tables.columns import NAMES, plain
+from ..tables.table import Table
+
 
 def symbol_finder(symbols: Sequence[str]) -> Callable[[str], int | None]:
     """From a name to its position among `symbols`. BRK.B, BRK/B and brk-b are one share."""
@@ -13,3 +16,16 @@ def symbol_finder(symbols: Sequence[str]) -> Callable[[str], int | None]:
 
 def _loosely(symbol: str) -> str:
     return re.sub(r"[./ ]", "-", symbol.upper())
+
+
+def symbol_column(table: Table, symbols: Sequence[str]) -> int | None:
+    """Of the columns that are called like one of symbols, or else of all, the one that names the most."""
+    if not len(table):
+        return None
+    find, names = symbol_finder(symbols), [plain(name) for name in table.names]
+    called = [names.index(name) for name in NAMES["symbol"] if name in names]
+    for columns in (called, range(len(names))):
+        hits = {at: len(set(map(find, table.labels(at)[0])) - {None}) for at in columns}
+        if any(hits.values()):
+            return max(hits, key=hits.__getitem__)
+    return called[0] if called else None

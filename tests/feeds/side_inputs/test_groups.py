@@ -55,9 +55,9 @@ def test_a_dict_or_series_will_do():
         ("symbol,country,style\nA,US,value\nC,US,growth\n", "--group-column NAME: country, style"),
         ("symbol,sector\nA,Oil\nA,Tools\n", "row 3: A is in both 'Oil' and 'Tools'"),
         ("symbol,sector,reviewed\nA,Oil,2024-03-06\n", "dates in column 'reviewed'"),
-        ("symbol,sector\nX,Oil\n", "rows for the data's symbols"),
+        ("symbol,sector\nX,Oil\n", "none of the data.s symbols"),
         ("A,Oil\nC,Tools\n", "needs a header"),
-        ("symbol,sector,date\nA,Oil,2025-01-02\n", "no symbol a group by the last bar"),
+        ("symbol,sector,date\nA,Oil,2025-01-02\n", "a group by the last bar"),
     ],
 )
 def test_an_unclear_file_gets_a_message(file, text, message):

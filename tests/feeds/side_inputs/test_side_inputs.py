@@ -26,15 +26,6 @@ def first_seen(values, dates, value):
     return dates[np.flatnonzero(values == value)[0]]
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(text, name="x.csv"):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return tmp_path / name
-
-    return write
-
-
 @pytest.mark.parametrize(
     ("bars", "stamps", "second_value_from"),
     [
@@ -232,3 +223,17 @@ def test_holdings(file):
     ):
         with pytest.raises(UserError, match=cause):
             read_holdings(file(f"symbol,shares\n{rows}\n"), ["AAPL"])
+
+
+def test_other_columns_of_the_holdings_are_not_passed_over(file):
+    source = file("symbol,qty,side\nA,10,Short\nB,-3,short\nC,4,Long\n")
+    assert list(read_holdings(source, ["A", "B", "C"])[0]) == [-10, -3, 4]
+    with pytest.raises(UserError, match="several dates in column 'date'"):
+        read_holdings(file("date,symbol,shares\n2024-01-02,A,10\n2024-01-03,A,12\n"), ["A"])
+
+
+@pytest.mark.parametrize("filed", ["2024-05-02", "20240502"])
+def test_a_feature_with_a_later_second_date_is_refused(file, filed):
+    rows = f"2024-01-31,A,1,{filed.replace('05', '01')}\n2024-03-29,A,2,{filed}\n"
+    with pytest.raises(UserError, match=r"row 3: .* column 'filed' is later"):
+        load_data(flat(DAYS), features=file("date,symbol,eps,filed\n" + rows))
