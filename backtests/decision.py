@@ -3,19 +3,26 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, Never, Unpack
 
 import numpy as np
 import pandas as pd
+lazy import cloudpickle
 
 from ..core.errors import UserError
+from ..core.formats import counted, listing
 from ..feeds.bars import Bars, carried_forward
+from ..feeds.last_bar import MANY, check_last_bar
 from ..feeds.side_inputs.holdings import read_holdings
+from ..feeds.side_inputs.staleness import stale_columns
 from ..feeds.sources.kinds import DataSource, FilePath, TableSource
 from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.store import stored_walk
 from ..strategies.ledger import Ledger
-from ..strategies.market import Market
+from ..strategies.market import Market, suspended
+from ..strategies.rules import Rule, TableRule
+from ..strategies.trader import Trader
 from .config import read_config
 from .prepare import PreparedRun, prepare
 from .run import title
@@ -43,44 +50,41 @@ def today(
     *,
     config: FilePath | None = None,
     holdings: TableSource | Mapping[str, float] | None = None,
+    allow_missing: bool = False,
     **settings: Unpack[Options[Never]],
 ) -> Decision:
     """What a backtest with these settings decides at the data's last close.
 
     A `config` keeps its start, and so its schedule, but not its end. `holdings` is a file or DataFrame of
-    `symbol,shares`; the cash is its row called cash, or else the `cash` setting if that is given.
+    `symbol,shares`; the cash is its row called cash, or else the `cash` setting if that is given. A last
+    bar that lacks many symbols is refused, unless `allow_missing`.
     """
     values, _ = read_config(config, {"signal": signal, "data": data, **settings})
     prepared = prepare(settings_from(values | {"end": settings.get("end")}))
     if prepared.signal is not None and prepared.signal.next_open:
         raise UserError("A signal that reads the next open has no forecast until that open.")
     bars, trader, notes = prepared.bars, prepared.trader(), [*prepared.dataset.notes, *prepared.notes]
+    idle = suspended(bars, 0, len(bars) - 1)
+    notes += check_last_bar(bars, idle, allow_missing) + stale_columns(bars)
     row = prepared.schedule.last - prepared.schedule.first
     prices = bars.raw_close if "raw_close" in bars.fields else bars.close
     last_prices = carried_forward(prices)[-1]
-    account = None if holdings is None else _account(prepared, prices, holdings, settings.get("cash"))
+    account = None if holdings is None else _account(prepared, prices, idle, holdings, settings.get("cash"))
 
-    if account is None and not trader.ignores_holdings:
-        notes.append(
-            "The rule looks at what is held, so the whole backtest was rerun. --holdings avoids that."
-        )
-        forecasts = _forecasts(prepared, prepared.schedule.first)
-        ledger = trader.trade(forecasts, prepared.market(), prepared.terms())
-        if ledger.ruined_on is not None:
-            raise UserError(
-                f"The backtest ended in ruin on {ledger.market.bars.date_text(ledger.ruined_on)}."
-            )
-        targets = ledger.targets
-    else:
+    held = None if account is None else account.held
+    stateless = type(trader.rule).weights is TableRule.weights
+    if trader.ignores_holdings or (stateless and held is not None) or not trader.rebalances[row]:
         forecasts = _forecasts(prepared, int(prepared.schedule.refits[-1]))
-        targets = np.full(forecasts.value.shape, np.nan)
-        trader.decide(
-            row, forecasts, np.zeros(len(bars.symbols)) if account is None else account.held, targets
-        )
+        targets = _last_decision(trader, forecasts, np.zeros(len(bars.symbols)) if held is None else held)
+    else:
+        forecasts = _forecasts(prepared, prepared.schedule.first)
+        targets = _replayed(prepared, trader, forecasts, held, notes)
     if not trader.rebalances[row]:
         notes.append("No rebalance is due on this bar, so the holdings stay as they are.")
+    elif prepared.given is not None:
+        notes += _dropped_forecasts(bars, forecasts)
 
-    wanted = np.where(np.isnan(bars.close[-1]), np.nan, np.where(bars.universe[-1], targets[row], 0.0))
+    wanted = np.where(np.isnan(bars.close[-1]), np.nan, np.where(bars.universe[-1], targets, 0.0))
     columns = {"forecast": forecasts.value[row], "target_weight": wanted, "price": last_prices}
     if account is not None:
         columns |= {"shares": account.shares.copy(), "weight": account.held.copy()}
@@ -96,6 +100,62 @@ def today(
         None if account is None else float(account.equity[0]),
         notes,
     )
+
+
+def _dropped_forecasts(bars: Bars, forecasts: ForecastTable) -> list[str]:
+    """A file of forecasts may have been cut short, or may leave symbols out on purpose."""
+    given = ~np.isnan(forecasts.value)
+    recent = given[given.any(axis=1)][-2:] & bars.universe[-1]
+    before, now = recent[0].sum(), recent[-1].sum()
+    fewer = f"The last bar has forecasts for {counted(now, 'symbol')}, against {before:,} the time before."
+    return [fewer] if now < (1 - MANY) * before else []
+
+
+def _last_decision(trader: Trader, forecasts: ForecastTable, held: np.ndarray) -> np.ndarray:
+    targets = np.full(forecasts.value.shape, np.nan)
+    trader.decide(len(targets) - 1, forecasts, held, targets)
+    return targets[-1]
+
+
+def _replayed(
+    prepared: PreparedRun, trader: Trader, forecasts: ForecastTable, held: np.ndarray | None, notes: list[str]
+) -> np.ndarray:
+    """The last targets of the whole backtest. A rule that remembered nothing of it is asked about `held`."""
+    memory = None if held is None else _memory(trader.rule)
+    ledger = trader.trade(forecasts, prepared.market(), prepared.terms())
+    if ledger.ruined_on is not None:
+        raise UserError(f"The backtest ended in ruin on {ledger.market.bars.date_text(ledger.ruined_on)}.")
+    targets = ledger.targets[-1]
+    if held is None:
+        notes.append("The rule looks at what is held, so the whole backtest was rerun.")
+        return targets
+    # Asking again shows state that is kept out of sight, as in another module.
+    unchanged = memory is not None and memory == _memory(trader.rule)
+    if unchanged and np.array_equal(_last_decision(trader, forecasts, ledger.held), targets, equal_nan=True):
+        return _last_decision(trader, forecasts, held)
+    notes.append("The rule keeps state, so the whole backtest was rerun, and the targets are its own.")
+    apart = np.flatnonzero(np.isnan(targets) & (np.sign(held) != np.sign(ledger.held)))
+    if len(apart):
+        weights = [f"{prepared.bars.symbols[at]} {ledger.held[at]:.1%}" for at in apart]
+        notes.append(
+            f"No order is given for these, where the backtest keeps other weights: {listing(weights)}."
+        )
+    return targets
+
+
+def _memory(rule: Rule) -> bytes | None:
+    """All that a rule can be seen to remember: its attributes, its classes' and the globals that they use."""
+    classes = [kind for kind in type(rule).__mro__ if kind not in Rule.__mro__]
+    shared = [value for kind in classes for name, value in vars(kind).items() if not name.startswith("__")]
+    used = [
+        [method.__globals__.get(name) for name in method.__code__.co_names]
+        for method in shared
+        if isinstance(method, FunctionType)
+    ]
+    try:
+        return cloudpickle.dumps([vars(rule), shared, used])
+    except Exception:  # whatever cannot be looked into may be state
+        return None
 
 
 def _forecasts(prepared: PreparedRun, first: int) -> ForecastTable:
@@ -121,7 +181,9 @@ def _forecasts(prepared: PreparedRun, first: int) -> ForecastTable:
     return ForecastTable(value, volatility=volatility)
 
 
-def _account(prepared: PreparedRun, prices: np.ndarray, holdings: Any, typed_cash: Any) -> Ledger:
+def _account(
+    prepared: PreparedRun, prices: np.ndarray, idle: np.ndarray | None, holdings: Any, typed_cash: Any
+) -> Ledger:
     """The user's account in a market that stands still at the last unadjusted prices. It decides on row 1.
 
     Row 0 carries the last known prices, to value a holding that has none on the last bar.
@@ -139,7 +201,10 @@ def _account(prepared: PreparedRun, prices: np.ndarray, holdings: Any, typed_cas
         fields["volume"] = np.tile(bars.volume[-1] * bars.close[-1] / prices[-1], (3, 1))
     members = np.vstack([np.ones(len(shares), dtype=bool), bars.universe[-1], bars.universe[-1]])
     still = Bars(pd.date_range(bars.dates[-1], periods=3, freq="us"), bars.symbols, fields, members)
-    account = Ledger(Market(still, 0, 2, "close"), dataclasses.replace(prepared.terms(), cash=cash))
+    market = Market(still, 0, 2, "close")
+    if idle is not None:  # a sale that cannot happen must not fund a purchase
+        market.quotes = np.where(idle[-1], np.nan, market.quotes)
+    account = Ledger(market, dataclasses.replace(prepared.terms(), cash=cash))
     account.start_with(shares)
     if account.equity[0] <= 0:
         raise UserError("The holdings and cash are worth nothing. Add a row called cash to the holdings.")

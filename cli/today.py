@@ -24,13 +24,21 @@ FORMATS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="FILE", help="a run's config.toml, whose schedule is kept")
     parser.add_argument("--holdings", metavar="FILE", help="symbol,shares, and a row called cash")
+    parser.add_argument(
+        "--allow-missing", action="store_true", help="go on though the last bar lacks many symbols"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
     add_settings(parser, only=FLAGS.keys() - {"out", "verify", "benchmark"})
 
 
 def run(arguments: argparse.Namespace) -> int:
     with output_held_back():
-        decision = today(config=arguments.config, holdings=arguments.holdings, **given(arguments))
+        decision = today(
+            config=arguments.config,
+            holdings=arguments.holdings,
+            allow_missing=arguments.allow_missing,
+            **given(arguments),
+        )
     table = decision.table.sort_values("forecast", ascending=False, kind="stable")
     date = stamp_text(decision.date)
     if arguments.json:

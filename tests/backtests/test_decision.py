@@ -1,15 +1,17 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
 
 import nextbar
-from nextbar import Bars, Signal
+from nextbar import Bars, Rule, Signal, UserError
 from nextbar.cli import main
 from nextbar.feeds.sources.simulated import simulate
 
 BARS = simulate(6, 160, seed=3)
+FILLS = ("next-open", "close", "next-close")
 
 
 @pytest.mark.parametrize(
@@ -17,7 +19,7 @@ BARS = simulate(6, 160, seed=3)
     [
         {"rule": "top-bottom", "k": 2},
         {"window": "expanding", "refit": "monthly", "sizing": "inverse-vol"},
-        {"rule": "A", "k": 2, "hold_band": 2},
+        *({"rule": "A", "k": 2, "hold_band": 2, "fill": fill} for fill in FILLS),
     ],
 )
 def test_a_config_and_newer_data_give_the_backtests_decision(tmp_path, settings):
@@ -73,3 +75,140 @@ def test_the_command_says_how_old_the_data_is(capsys):
     assert [row["target_weight"] for row in printed["symbols"]] == [1] + [0] * 19
     assert main(["today", "--signal", "ar"]) == 0
     assert "days old" in capsys.readouterr().out
+
+
+def stop_out(entries, past, held):
+    """Buys A, and sells it for good once it is 10% under its first price as a holding."""
+    if held[0] > 0:
+        entries.setdefault("A", past.close[-1, 0])
+    return {"A": float(past.close[-1, 0] > 0.9 * entries.get("A", 0))}
+
+
+ENTRIES = {}
+
+
+class OnTheObject(Rule):
+    def weights(self, forecast, past, held):
+        return stop_out(vars(self).setdefault("entries", {}), past, held)
+
+
+class InAGlobal(Rule):
+    def weights(self, forecast, past, held):
+        return stop_out(ENTRIES, past, held)
+
+
+@pytest.mark.parametrize("fill", FILLS)
+@pytest.mark.parametrize("rule", [OnTheObject, InAGlobal])
+def test_a_rule_that_keeps_state_sells_when_the_backtest_does(rule, fill):
+    close = np.array([100, 100, 100, 100, 100, 97, 93, 89.0])[:, None]
+    bars = Bars(pd.bdate_range("2024-01-01", periods=8), ["A"], {"open": close, "close": close})
+    for rows, order in ((7, 0), (8, -10)):
+        ENTRIES.clear()
+        decision = nextbar.today("mean", bars[:rows], train=1, rule=rule, fill=fill, holdings={"A": 10})
+        assert decision.table["order_shares"].tolist() == approx([order])
+        assert "keeps state" in decision.notes[-1]
+
+
+def test_a_rule_without_state_is_asked_about_the_users_holdings():
+    class Halving(Rule):
+        def weights(self, forecast, past, held):
+            return held / 2
+
+    decision = nextbar.today("mean", BARS, train=50, rule=Halving, holdings={"S01": 10})
+    assert decision.table["target_weight"].tolist() == approx([0, 0.5, 0, 0, 0, 0])
+
+
+def walks(dates, symbols=20):
+    moves = np.random.default_rng(0).normal(0, 0.01, (len(dates), symbols))
+    return pd.DataFrame(100 * np.exp(moves.cumsum(axis=0)), dates, [f"S{at:02}" for at in range(symbols)])
+
+
+def notes_of(prices, **settings):
+    return " ".join(nextbar.today("mean", prices, train=5, **settings).notes)
+
+
+@pytest.mark.parametrize("rhythm", ["B", "D", "W-FRI", "h"])
+@pytest.mark.parametrize("bars", [1, 3, 30])
+def test_a_last_bar_that_lacks_many_symbols_is_refused(rhythm, bars):
+    prices = walks(pd.date_range("2023-01-02", periods=200, freq=rhythm))
+    prices.iloc[-bars:, 4:] = np.nan
+    with pytest.raises(UserError, match=r"no new price for 16 symbols .* against 4") as refusal:
+        notes_of(prices)
+    assert "no new price" not in notes_of(prices, end=str(refusal.value).split("--end ")[1].split(". ")[0])
+    assert "no new price for 16 symbols" in notes_of(prices, allow_missing=True)
+
+
+def test_the_command_stops_with_status_2(tmp_path, capsys):
+    prices = walks(pd.bdate_range("2024-01-01", periods=40))
+    prices.iloc[-1, 4:] = np.nan
+    prices.to_csv(tmp_path / "prices.csv")
+    command = ["today", "--signal", "mean", "--train", "5", "--data", str(tmp_path / "prices.csv")]
+    assert main(command) == 2
+    assert not capsys.readouterr().out
+    assert main([*command, "--allow-missing"]) == 0
+
+
+def test_weekends_and_a_markets_holidays_are_no_fault_of_the_data():
+    prices = walks(pd.date_range("2024-01-01", "2024-06-19"))
+    stocks = prices.columns[3:]
+    prices.loc[prices.index.day_of_week > 4, stocks] = np.nan
+    assert "last bar" not in notes_of(prices[:"2024-06-16"])
+    prices.loc["2024-06-19", stocks] = np.nan
+    with pytest.raises(UserError, match="17 symbols"):
+        notes_of(prices)
+    prices.loc[["2024-02-19", "2024-05-27"], stocks] = np.nan
+    assert "holiday" in notes_of(prices)
+    prices.loc["2024-06-19", stocks[:4]] = prices.loc["2024-06-18", stocks[:4]]
+    with pytest.raises(UserError, match="13 symbols"):
+        notes_of(prices)
+
+
+def test_halts_delistings_and_former_members_do_not_stop_it():
+    prices = walks(pd.bdate_range("2024-01-01", periods=100))
+    for at in range(5):
+        prices.iloc[40 + 7 * at :, at] = np.nan
+    prices.iloc[-1, 5:11] = np.nan
+    spells = pd.DataFrame({"symbol": prices.columns, "start": prices.index[0], "end": pd.NaT})
+    spells.loc[6:10, "end"] = prices.index[-1]
+    assert "no new price for 1 symbol (S05)" in notes_of(prices, membership=spells)
+    with pytest.raises(UserError, match="No symbol is a member"):
+        notes_of(prices, membership=spells.assign(end=prices.index[-3]))
+
+
+@pytest.mark.parametrize(("rhythm", "dropped"), [("B", 1), ("W-FRI", 2), ("MS", 2), ("QE", 2)])
+def test_a_stale_feature_is_said(rhythm, dropped):
+    prices = walks(pd.bdate_range("2022-01-03", "2024-06-19"), 2)
+    rate = pd.Series(1.0, pd.date_range("2022", "2024-06-19", freq=rhythm), name="rate")
+    assert "Stale" not in notes_of(prices, features=rate)
+    said = f"Stale on the last bar: rate has no value after {rate.index[-dropped - 1]:%Y-%m-%d}."
+    assert said in notes_of(prices, features=rate[:-dropped])
+
+
+def test_a_stale_column_of_the_prices_is_said():
+    prices = walks(pd.bdate_range("2024-01-01", periods=30), 2).stack().to_frame("close").assign(mood=1.0)
+    prices.iloc[-1, 1] = np.nan
+    assert "mood has no value after 2024-02-08 for 1 symbol (S01)" in notes_of(prices)
+
+
+def test_prices_that_are_only_repeated_are_not_traded():
+    close = walks(pd.bdate_range("2024-01-01", periods=30), 4).to_numpy(copy=True)
+    volume = np.full(close.shape, 1e6)
+
+    def orders(idle):
+        close[-1, :idle], volume[-1, :idle] = close[-2, :idle], 0
+        bars = Bars(
+            pd.bdate_range("2024-01-01", periods=30), list("ABCD"), {"close": close, "volume": volume}
+        )
+        forecasts = pd.DataFrame({"D": 1.0}, bars.dates)
+        return nextbar.today(data=bars, forecasts=forecasts, holdings={"A": 10}).table["order_shares"]
+
+    assert orders(0)["A"] == -10
+    assert not orders(1).any()
+    with pytest.raises(UserError, match="no new price for 3 symbols"):
+        orders(3)
+
+
+def test_forecasts_that_are_cut_short_are_said():
+    forecasts = BARS.frame()[-5:]
+    forecasts.iloc[-1, 2:] = np.nan
+    assert "for 2 symbols, against 6" in nextbar.today(data=BARS, forecasts=forecasts).notes[-1]
