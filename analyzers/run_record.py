@@ -15,15 +15,16 @@ from ..strategies.market import AccountTerms, Market
 from .forecasts.accuracy import hit_rate
 from .returns.performance import Figures, activity, order_counts, performance
 from .returns.scenarios import equal_weight_account
+from .returns.shared_dates import bridged, coverage_note, rebased
 
 
 @dataclass
 class RunRecord:
     """Arrays have a row for each bar of `market`, from the first decision to the last bar or to ruin.
 
-    `settings` are as resolved, in plain values. `index` is the benchmark index's level. `verified` is the
-    largest relative difference from Backtrader's own broker, where that was checked. `scored_only` marks a
-    signal that reads the next open and so did not trade.
+    `settings` are as resolved, in plain values. `index` is the benchmark index's level, or NaN.
+    `verified` is the largest relative difference from Backtrader's own broker, where that was checked.
+    `scored_only` marks a signal that reads the next open and so did not trade.
     """
 
     dataset: Dataset
@@ -38,6 +39,13 @@ class RunRecord:
     verified: float | None = None
     scored_only: bool = False
     notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.index is not None and np.isnan(self.index).all():  # ruin came before its first price
+            self.index_name = self.index = None
+        if self.index is not None:
+            note = coverage_note(str(self.index_name), self.index, self.ledger.equity, self.market.dates)
+            self.notes = [*self.notes, note] if note else self.notes
 
     @property
     def market(self) -> Market:
@@ -60,17 +68,20 @@ class RunRecord:
     def curves(self) -> dict[str, np.ndarray]:
         """The equity of `strategy`, `equal_weights` and, if there is one, `index`, from the same cash."""
         curves = {"strategy": self.ledger.equity, "equal_weights": self.equal_weights.equity}
-        return (
-            curves if self.index is None else curves | {"index": self.index / self.index[0] * self.terms.cash}
-        )
+        if self.index is not None:
+            curves["index"] = bridged(rebased(self.index, self.ledger.equity))
+        return curves
 
     @cached_property
     def metrics(self) -> dict[str, Figures]:
         """The figures of each curve. Alpha and beta are against the index, or else against equal weights."""
-        against = self.curves.get("index", self.curves["equal_weights"])
+        curves = self.curves | (
+            {} if self.index is None else {"index": rebased(self.index, self.ledger.equity)}
+        )
+        against = curves.get("index", curves["equal_weights"])
         metrics = {
             name: performance(curve, self.market.dates, self.bars_per_year, self.terms.risk_free, against)
-            for name, curve in self.curves.items()
+            for name, curve in curves.items()
         }
         metrics["strategy"] |= activity(self.ledger) | order_counts(self.ledger)
         metrics["strategy"]["hit_rate"] = hit_rate(self.forecasts.value, self.realized)

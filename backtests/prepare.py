@@ -12,7 +12,7 @@ from ..core.errors import UserError
 from ..core.formats import counted, listing
 from ..core.workers import Workers
 from ..feeds.bars import Bars
-from ..feeds.benchmark import load_benchmark
+from ..feeds.benchmark import benchmark_prices
 from ..feeds.calendar import bars_per_year
 from ..feeds.dataset import Dataset
 from ..feeds.load import load_data
@@ -160,22 +160,22 @@ class PreparedRun:
         return bars_per_year(dates[: max(self.schedule.first + 1, first_year)])
 
     def index(self) -> tuple[str | None, np.ndarray | None]:
-        """The benchmark's name and its level on each out-of-sample bar."""
+        """The benchmark's name and its level on each out-of-sample bar; NaN where it has no price."""
         asked = self.settings["benchmark"]
         source = self.dataset.benchmark if asked is None else asked
         if source is None or (isinstance(source, str) and source.lower() == "none"):
             return None, None
-        name, level = load_benchmark(
+        name, level = benchmark_prices(
             source,
             self.bars,
             zoned=self.dataset.zoned,
             **pick(self.settings, "columns", "date_format", "refresh"),
         )
         level = level[self.schedule.first :]
-        if not np.isnan(level).any():
+        shared = int(np.count_nonzero(~np.isnan(level)))
+        if shared >= min(2, len(level)):
             return name, level
-        date = self.bars.date_text(self.schedule.first + int(np.isnan(level).argmax()))
-        gap = f"The benchmark {name} has no price for {date}"
+        gap = f"The benchmark {name} has {counted(shared, 'price')} in this period"
         if asked is not None:
             raise UserError(f"{gap}. Choose --start and --end within its dates, or another benchmark.")
         self.notes.append(f"{gap}, so it is left out.")

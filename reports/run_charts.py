@@ -121,6 +121,5 @@ def _lines(record: RunRecord, series: dict[str, np.ndarray]) -> list[charts.Spec
 def _period_returns(record: RunRecord, unit: str) -> pd.DataFrame:
     """Each curve's return in each month ("M") or year ("Y"), numbered from 1970."""
     periods = record.market.dates.to_numpy()[1:].astype(f"datetime64[{unit}]").astype(np.int64)
-    ends = np.flatnonzero(np.diff(periods, append=periods[-1] + 1))
-    levels = pd.DataFrame({key: curve[np.r_[0, ends + 1]] for key, curve in record.curves.items()})
-    return levels.pct_change().iloc[1:].set_axis(periods[ends])
+    returns = pd.DataFrame(record.curves).pct_change().iloc[1:]
+    return (1 + returns).groupby(periods).prod(min_count=1) - 1

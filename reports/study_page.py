@@ -63,7 +63,8 @@ def equity_figure(summary: Summary, curves: pd.DataFrame) -> charts.Spec:
         "best": ("Best in hindsight", charts.BLUE),
         "selection": ("Chosen on the past", charts.ORANGE),
     }
-    growth = curves.dropna()
+    growth = curves if len(curves.dropna()) else curves.drop(columns="benchmark")  # it ended too soon
+    growth = growth.loc[growth.dropna().index[0] :]
     growth = growth / growth.iloc[0]
     lines = [
         charts.line(looks[name][0], growth.index, curve, looks[name][1]) for name, curve in growth.items()

@@ -17,7 +17,8 @@ def banner(summary: Summary) -> Banner:
         f"The best of {counted(summary['variants'] - summary['failed'], 'variant')} is {best['label']}. "
         f"It returned {percent(best['total_return'])} after costs with a Sharpe ratio of "
         f"{number(best['sharpe'])}, against {percent(benchmark['total_return'])} and "
-        f"{number(benchmark['sharpe'])} for {benchmark['name']}.",
+        f"{number(benchmark['sharpe'])} for {benchmark['name']}"
+        + (", which covers only part of that time (see the notes)." if benchmark["partial"] else "."),
         _luck(summary),
         *_choosing(summary),
         *summary["cautions"],

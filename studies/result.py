@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 lazy from plotly.graph_objects import Figure
 
+from ..analyzers.returns.shared_dates import bridged
 from ..backtests.config import config_text
 from ..backtests.earlier_run import BEST
 from ..backtests.folder import check_folder, new_folder_name, write_folder
@@ -95,7 +96,7 @@ class StudyResult:
     def equity(self) -> pd.DataFrame:
         """The accounts of the `best` variant, of walk-forward `selection`, and of the `benchmark`."""
         comparison, selection = self.comparison, self.comparison.selection
-        curves = {"best": comparison.best_ledger.equity, "benchmark": comparison.benchmark[1]}
+        curves = {"best": comparison.best_ledger.equity, "benchmark": bridged(comparison.benchmark[1])}
         if selection is not None:
             curves["selection"] = np.r_[np.full(selection.rows[0], np.nan), selection.equity]
         return pd.DataFrame(curves, index=self.dates)

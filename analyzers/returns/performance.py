@@ -10,12 +10,14 @@ from ...core.imports import import_deferring
 from ...feeds.calendar import accrual_years
 from ...strategies.accounting import RESUMED, STATUSES
 from ...strategies.ledger import Ledger
+from .shared_dates import priced_rows, returns_between, thinned_rate
 
 # Those three take a second to import, half the time of a whole run.
 empyrical = import_deferring("empyrical", unused=("scipy.stats", "scipy.optimize", "yfinance"))
 
 type Figures = dict[str, float | None]
 NO_VARIATION = 1e-13  # a smaller standard deviation of returns is rounding error
+RATIOS = ("cagr", "volatility", "sharpe", "sortino", "calmar", "alpha", "beta")
 
 
 def performance(
@@ -25,14 +27,23 @@ def performance(
     risk_free: float = 0.0,
     benchmark: np.ndarray | None = None,
 ) -> Figures:
-    """The figures of an equity curve, up to its ruin. Alpha and beta are against the `benchmark` curve."""
+    """The figures of an equity curve, up to its ruin. Alpha and beta are against the `benchmark` curve.
+
+    Either is NaN on the bars where an index has no price, and those are left out.
+    """
+    if np.isnan(equity).any():
+        kept = priced_rows(equity)
+        against = None if benchmark is None else benchmark[kept]
+        return performance(equity[kept], dates[kept], thinned_rate(bars_per_year, kept), risk_free, against)
+    if not len(equity):
+        return dict.fromkeys(("final_equity", "total_return", "max_drawdown", *RATIOS))
     rows = min(int(np.count_nonzero(equity > 0)) + 1, len(equity))
     equity = equity[:rows]
     returns = equity[1:] / equity[:-1] - 1
-    cash = risk_free * accrual_years(dates[:rows]) if risk_free else 0.0  # as the account earns it
+    cash = risk_free * accrual_years(dates[:rows]) if risk_free else np.zeros(rows - 1)
     excess, years = returns - cash, _years(dates[0], dates[rows - 1])
     varies = len(returns) > 1 and excess.std() > NO_VARIATION
-    figures = dict.fromkeys(("cagr", "volatility", "sharpe", "sortino", "calmar", "alpha", "beta"), math.nan)
+    figures = dict.fromkeys(RATIOS, math.nan)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         total = empyrical.cum_returns_final(returns) if len(returns) else 0.0
         drawdown = empyrical.max_drawdown(returns) if len(returns) else 0.0
@@ -44,10 +55,12 @@ def performance(
         if varies:
             figures["sharpe"] = empyrical.sharpe_ratio(excess, annualization=bars_per_year)
             figures["sortino"] = empyrical.sortino_ratio(excess, annualization=bars_per_year)
-        if benchmark is not None and len(returns) > 1:
-            market = benchmark[1:rows] / benchmark[: rows - 1] - 1
+        if benchmark is not None and len(shared := priced_rows(benchmark[:rows])) > 2:
+            own, cash = returns_between(returns, shared), returns_between(cash, shared)
+            market = benchmark[shared[1:]] / benchmark[shared[:-1]] - 1 - cash
             if market.std() > NO_VARIATION:
-                pair = empyrical.alpha_beta_aligned(excess, market - cash, annualization=bars_per_year)
+                per_year = thinned_rate(bars_per_year, shared)
+                pair = empyrical.alpha_beta_aligned(own - cash, market, annualization=per_year)
                 figures["alpha"], figures["beta"] = pair
     return defined({"final_equity": equity[-1], "total_return": total, "max_drawdown": drawdown} | figures)
 

@@ -29,15 +29,17 @@ class Selection:
         return int(np.count_nonzero(np.diff(self.chosen)))
 
 
-def best_so_far(returns: np.ndarray, variants: np.ndarray, rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def best_so_far(
+    returns: np.ndarray, variants: np.ndarray, rates: np.ndarray, rows: np.ndarray, years: np.ndarray
+) -> np.ndarray:
     """For each of `rows`, the variant with the highest Sharpe ratio up to that close; the first of equals.
 
-    Column t of `returns` ends at row t + 1. `rates` is each variant's risk-free return for one bar.
+    Column t of `returns` ends at row t + 1. Cash earns the variant's yearly rate times that bar's `years`.
     """
     best, chosen = np.full(len(rows), -np.inf), np.full(len(rows), variants[0])
     for these in chunks(returns, variants):
         part = returns[these]
-        excess = part - rates[these, None]
+        excess = part - rates[these, None] * years
         mean, square = (np.cumsum(x, axis=1)[:, rows - 1] / rows for x in (excess, excess**2))
         spread = np.sqrt(np.maximum(square - mean**2, 0))
         ratios = np.divide(mean, spread, out=np.zeros(mean.shape), where=spread > np.sqrt(NOISE) / 100)

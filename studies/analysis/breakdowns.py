@@ -24,10 +24,11 @@ def by_year(comparison: Comparison) -> Records:
 
     parts = chunks(sweep.returns, comparison.distinct)
     everyone = np.concatenate([compounded(sweep.returns[rows]) for rows in parts])
+    market = pd.Series(comparison.benchmark_returns)
     columns = {
         "best": compounded(sweep.returns[comparison.best]),
         "median": np.median(everyone, axis=0),
-        "benchmark": compounded(comparison.benchmark_returns),
+        "benchmark": (1 + market).groupby(sweep.dates.year[1:]).prod(min_count=1).to_numpy() - 1,
     }
     return [
         {"year": int(year)} | defined(dict(zip(columns, row))) for year, *row in zip(years, *columns.values())
@@ -43,9 +44,10 @@ def by_regime(comparison: Comparison) -> Records:
     scale, records = np.sqrt(comparison.bars_per_year), []
     thirds = np.array_split(volatility.sort_values(kind="stable").index.to_numpy(), len(REGIMES))
     for regime, bars in zip(REGIMES, thirds):
-        rate = comparison.rates[comparison.best]
+        years = comparison.years[bars]
+        rate = comparison.rates[comparison.best] * years
         everyone = [
-            sharpe_ratios(sweep.returns[np.ix_(rows, bars)] - comparison.rates[rows, None])
+            sharpe_ratios(sweep.returns[np.ix_(rows, bars)] - comparison.rates[rows, None] * years)
             for rows in chunks(sweep.returns, comparison.distinct)
         ]
         figures = {

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...analyzers.returns.scenarios import equal_weight_account
+from ...analyzers.returns.shared_dates import bridged, priced_rows, rebased
 from ...analyzers.returns.sharpe import probabilistic_sharpe
 from ...analyzers.selection.chunks import chunks
 from ...analyzers.selection.deflation import luck_hurdle, sharpe_ratios
@@ -17,6 +18,7 @@ from ...analyzers.selection.spa import confidence_set, spa_p_value
 from ...analyzers.selection.walk_forward import Selection, best_so_far, follow
 from ...analyzers.significance import MIN_BARS, Undefined, require_bars
 from ...core.values import Interval
+from ...feeds.calendar import accrual_years
 from ...feeds.schedule import due_bars
 from ...strategies.ledger import Ledger
 from ..sweep.all_variants import Sweep
@@ -73,7 +75,7 @@ class Comparison:
         """Its name and equity. A data set's own index is too easy to beat with stocks that survived."""
         sweep, ledger = self.sweep, self.best_ledger
         if sweep.index is not None and sweep.plan.grid.base["benchmark"] is not None:
-            return str(sweep.index_name), sweep.index / sweep.index[0] * ledger.terms.cash
+            return str(sweep.index_name), rebased(sweep.index, ledger.equity)
         return "equal weights", equal_weight_account(ledger.market, ledger.terms).equity
 
     @cached_property
@@ -119,12 +121,13 @@ class Comparison:
 
     @cached_property
     def benchmark_returns(self) -> np.ndarray:
-        curve = self.benchmark[1]
-        return np.divide(curve[1:], curve[:-1], out=np.ones(self.bars), where=curve[:-1] > 0) - 1
+        """NaN before an index's first price and after its last."""
+        curve = bridged(self.benchmark[1])
+        return np.divide(curve[1:], curve[:-1], out=np.ones(self.bars), where=curve[:-1] != 0) - 1
 
     @cached_property
     def spa_p_value(self) -> float | None:
-        arguments = self.sweep.returns, self.distinct, self.benchmark_returns
+        arguments = self.sweep.returns, self.distinct, self.benchmark_returns, priced_rows(self.benchmark[1])
         return self._unless_undefined("spa_p_value", lambda: spa_p_value(*arguments))
 
     @cached_property
@@ -136,7 +139,7 @@ class Comparison:
     @cached_property
     def confidence_set(self) -> np.ndarray | None:
         """The candidates that cannot be told from the best."""
-        excess = self.sweep.returns[self.candidates] - self.rates[self.candidates, None]
+        excess = self.sweep.returns[self.candidates] - self.rates[self.candidates, None] * self.years
         return self._unless_undefined("confidence_set", lambda: self.candidates[confidence_set(excess)])
 
     @cached_property
@@ -147,16 +150,20 @@ class Comparison:
         require_bars(self.bars, 3)
         first = max(MIN_BARS, min(round(self.bars_per_year), self.bars // 3))
         rows = due_bars(self.sweep.dates, first, self.bars - 1, self.select_every)
-        return follow(
-            rows, best_so_far(self.sweep.returns, self.distinct, self.rates, rows), self.sweep.ledger
-        )
+        chosen = best_so_far(self.sweep.returns, self.distinct, self.rates, rows, self.years)
+        return follow(rows, chosen, self.sweep.ledger)
 
     @cached_property
     def rates(self) -> np.ndarray:
-        """Each variant's risk-free return for one bar."""
+        """Each variant's yearly risk-free rate."""
         grid = self.sweep.plan.grid
         yearly = [choice.values.get("risk_free", grid.base["risk_free"]) for choice in grid.tradings]
-        return np.array(yearly)[grid.variants[:, 1]] / self.bars_per_year
+        return np.array(yearly)[grid.variants[:, 1]]
+
+    @cached_property
+    def years(self) -> np.ndarray:
+        """The share of that rate which each bar earns."""
+        return accrual_years(self.sweep.dates)
 
     def _unless_undefined[Found](self, name: str, compute: Callable[[], Found]) -> Found | None:
         try:

@@ -50,7 +50,8 @@ def summarize(
         **plan.shared.period,
         "varied": varied,
         "best": _rows(results.loc[[comparison.best]])[0] | {"verified_difference": best_run.record.verified},
-        "benchmark": {"name": benchmark} | _headline(comparison, curve),
+        "benchmark": {"name": benchmark, "partial": bool(np.isnan(curve[[0, -1]]).any())}
+        | _headline(comparison, curve),
         "leaders": _rows(
             results.loc[comparison.distinct_ranking[:LEADERS]].drop(columns=["error", "command"])
         ),
