@@ -1,21 +1,28 @@
 """Was a finished run skill or luck, and did it pay? The figures, and the verdict drawn from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .forecasts.leaks import Leak, checked_columns, find_leak, implausible_profit, longer_returns
+from ..feeds.side_inputs.factors import Factors
+from .forecasts.leaks import Leak, find_leak, implausible_profit
 from .forecasts.scoring import Scores, score_forecasts
+from .forecasts.ties import tied_share
 from .named_statistics import NamedStatistics
+from .returns.attribution import Attribution, attribute
 from .returns.luck import DRAWS, Band, luck_p_value, no_skill_band
 from .returns.performance import Figures, headline
 from .returns.scenarios import Scenarios
 from .returns.sharpe import probabilistic_sharpe, sharpe_interval
+from .returns.styles import FEWEST_SYMBOLS, style_returns
+from .returns.track import Track
 from .run_record import RunRecord
 from .significance import Undefined
 from .verdict import Verdict, conclude
 
+PROMISING = 0.25  # a luck p-value at which a user starts to believe, and a probe is worth two more fits
 WHY_UNDEFINED = {
     "cagr": "the period is too short",
     "volatility": "it needs two returns",
@@ -37,6 +44,8 @@ class RunAnalysis:
     scenarios: dict[str, Figures]
     cost_sweep: dict[float, float]
     band: Band | None
+    track: Track
+    attribution: Attribution | None
     leak: Leak | None
     verdict: Verdict
 
@@ -55,38 +64,56 @@ class RunAnalysis:
             "luck_draws": DRAWS,
             "scenarios": self.scenarios,
             "cost_sweep": [{"bps": bps, "total_return": total} for bps, total in self.cost_sweep.items()],
+            "attribution": self.attribution and self.attribution.summary(),
             "forecast_quality": self.scores.summary(),
             "undefined": self.reasons,
         }
 
 
-def analyze(record: RunRecord) -> RunAnalysis:
+def analyze(record: RunRecord, probe: Callable[[], Leak | None] = lambda: None) -> RunAnalysis:
+    """`probe` tries the signal itself for look-ahead."""
     found, seed = NamedStatistics(), record.settings.get("seed", 0)
     reruns = Scenarios(record.ledger, record.equal_weights)
-    band = _test_luck(record, reruns, found, seed)
+    track, band = reruns.track, _test_luck(record, reruns, found, seed)
     excess = record.ledger.returns - record.ledger.cash_returns
     with found.measuring("sharpe_low", "sharpe_high") as values:
         values += sharpe_interval(excess, record.bars_per_year, seed)
     with found.measuring("probabilistic_sharpe") as values:
         values.append(probabilistic_sharpe(excess))
-    with found.measuring("matched_benchmark_return") as values:
-        values.append(reruns.benchmark_growth - 1)
+    with found.measuring("matched_benchmark_return", "market_exposure") as values:
+        values += reruns.benchmark_growth - 1, track.market_exposure.sum() / max(len(track.returns), 1)
+    with found.measuring("tied_share") as values:
+        values.append(_tied_share(record))
     with found.measuring("break_even_bps") as values:
         values.append(reruns.break_even_bps())
     for name, value in record.metrics["strategy"].items():
         if value is None:
             found.reasons[name] = WHY_UNDEFINED.get(name, "the period is too short")
 
-    ledgers = {"before_costs": reruns.before_costs, "after_costs": record.ledger}
+    ledgers = {
+        "before_costs": reruns.before_costs,
+        "after_costs": record.ledger,
+        "same_close": reruns.same_close.ledger,
+        "one_bar_late": reruns.one_bar_late,
+    }
     scenarios = {
         name: headline(ledger.equity, record.market.dates, record.bars_per_year, record.terms.risk_free)
-        for name, ledger in (ledgers | {"one_bar_late": reruns.one_bar_late}).items()
+        for name, ledger in ledgers.items()
     }
     sweep = {bps: growth - 1 for bps, growth in reruns.sweep().items() if np.isfinite(growth)}
     scores = score_forecasts(record.forecasts, record.realized, record.market.bars, record.dataset.bars)
-    leak = _forecast_leak(record) or implausible_profit(reruns.active)
-    verdict = conclude(record, found, scenarios, leak)
-    return RunAnalysis(found, scores, scenarios, sweep, band, leak, verdict)
+    try:
+        attribution = attribute(track, record.factors or _styles(record, track), record.bars_per_year, seed)
+    except Undefined as reason:
+        attribution, found.reasons["attribution"] = None, str(reason)
+    knows_gap = record.scored_only or record.market.fill == "same-open"
+    leak = (
+        find_leak(record.forecasts.value, record.market.bars, record.bars_per_year, knows_gap)
+        or implausible_profit(track.active, record.bars_per_year)
+        or (probe() if (found["luck_p_value"] or 1) <= PROMISING else None)
+    )
+    verdict = conclude(record, found, scenarios, attribution, leak)
+    return RunAnalysis(found, scores, scenarios, sweep, band, track, attribution, leak, verdict)
 
 
 def _test_luck(record: RunRecord, reruns: Scenarios, found: NamedStatistics, seed: int) -> Band | None:
@@ -94,19 +121,25 @@ def _test_luck(record: RunRecord, reruns: Scenarios, found: NamedStatistics, see
     with found.measuring("luck_p_value", "no_skill_low", "no_skill_median", "no_skill_high") as values:
         if not record.metrics["strategy"]["trades"]:
             raise Undefined("there were no trades")
-        values.append(luck_p_value(reruns.active, seed))
-        band = no_skill_band(record.ledger.returns, reruns.active, seed)
+        values.append(luck_p_value(reruns.track.active, seed))
+        band = no_skill_band(record.ledger.returns, reruns.track.active, seed)
         values += band.low[-1] - 1, band.median[-1] - 1, band.high[-1] - 1
+    with found.measuring("same_close_luck_p_value") as values:
+        values.append(luck_p_value(reruns.same_close.track.active, seed))
     return band
 
 
-def _forecast_leak(record: RunRecord) -> Leak | None:
-    bars, horizon = record.market.bars, record.forecasts.horizon
-    columns = checked_columns(*bars.close.shape)
-    following = np.roll(bars.returns[:, columns], -1, axis=0)
-    following[-1] = np.nan
-    if (record.scored_only or record.market.fill == "same-open") and "open" in bars.fields:
-        # Such a signal is allowed to know the gap.
-        following[:-1] = np.log(bars.close[1:, columns] / bars.open[1:, columns])
-    realized = {1: following} | {span: longer_returns(following, span) for span in {horizon, 21} - {1}}
-    return find_leak(record.forecasts.value[:, columns], realized, bars.symbols[columns])
+def _styles(record: RunRecord, track: Track) -> Factors:
+    if len(record.market.symbols) < FEWEST_SYMBOLS:
+        raise Undefined(f"styles need {FEWEST_SYMBOLS} symbols; --factors takes factors of your own")
+    styles = style_returns(record.dataset.bars, record.market, record.bars_per_year)
+    return Factors("styles", {"market": track.market - track.cash} | styles)
+
+
+def _tied_share(record: RunRecord) -> float:
+    if not record.ranks:
+        raise Undefined("the rule does not rank")
+    values = record.forecasts.value
+    return tied_share(
+        np.abs(values) if record.settings.get("rank") == "absolute" else values, record.ledger.targets
+    )

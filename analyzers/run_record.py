@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..feeds.dataset import Dataset
+from ..feeds.side_inputs.factors import Factors
 from ..signals.inputs.targets import realized_returns
 from ..signals.walk.forecast_table import ForecastTable
 from ..strategies.ledger import Ledger
@@ -24,7 +25,8 @@ class RunRecord:
 
     `settings` are as resolved, in plain values. `index` is the benchmark index's level, or NaN.
     `verified` is the largest relative difference from Backtrader's own broker, where that was checked.
-    `scored_only` marks a signal that reads the next open and so did not trade.
+    `scored_only` marks a signal that reads the next open and so did not trade, and `ranks` a rule
+    that takes the first k.
     """
 
     dataset: Dataset
@@ -36,8 +38,10 @@ class RunRecord:
     command: str = ""
     index_name: str | None = None
     index: np.ndarray | None = None
+    factors: Factors | None = None
     verified: float | None = None
     scored_only: bool = False
+    ranks: bool = False
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:

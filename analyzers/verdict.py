@@ -4,14 +4,17 @@ from typing import Literal, NamedTuple
 
 from ..core.formats import counted, percent
 from ..feeds.dataset import MANY_STALE
+from ..signals.walk.levels import LEVELS_ADVICE, READS_LEVELS
 from .forecasts.leaks import Leak
 from .named_statistics import NamedStatistics
+from .returns.attribution import Attribution
 from .returns.performance import Figures
 from .run_record import RunRecord
 from .significance import SIGNIFICANT
 
 STRONG = 0.01
 MUCH_UNTRADED = 0.05  # of the value ordered
+MANY_TIES = 0.2  # of the book
 
 type Skill = Literal["strong", "some", "none", "untested", "implausible"]
 HEADLINES = {
@@ -32,21 +35,28 @@ class Verdict(NamedTuple):
 
 
 def conclude(
-    record: RunRecord, found: NamedStatistics, scenarios: dict[str, Figures], leak: Leak | None
+    record: RunRecord,
+    found: NamedStatistics,
+    scenarios: dict[str, Figures],
+    attribution: Attribution | None,
+    leak: Leak | None,
 ) -> Verdict:
     p_value, total = found["luck_p_value"], record.metrics["strategy"]["total_return"] or 0.0
     skill = "implausible" if leak else _grade(p_value)
     ahead = total > (found["matched_benchmark_return"] or 0.0) + 1e-9
+    style = _only_style(attribution) if skill in ("strong", "some") else None
     if leak:
         headline, first = "Too good to be true: check for look-ahead", _warning(record, leak)
     elif record.scored_only:
         headline = "Scored, but not traded"
         first = "The signal reads the next open, which is part of the return that it is scored on."
     else:
-        headline = f"{HEADLINES[skill]}; {_result(record, total, ahead)}"
+        evidence = HEADLINES[skill] + (", but only in a known style" if style else "")
+        headline = f"{evidence}; {_result(record, found, total, ahead)}"
         first = _skill_sentence(found)
     sentences = [first, _profit_sentence(record, found, total, ahead)]
     sentences += _unfilled(record.metrics["strategy"])
+    sentences += filter(None, [style, _only_at_close(found, scenarios, skill), _ties(found)])
     if flattery := _flattery(record, total, scenarios["one_bar_late"]["total_return"]):
         listed = ", by ".join(flattery[:-1]) + " and by " * (len(flattery) > 1) + flattery[-1]
         sentences.append(f"The result may be flattered by {listed}.")
@@ -59,24 +69,26 @@ def _grade(p_value: float | None) -> Skill:
     return "strong" if p_value <= STRONG else "some" if p_value <= SIGNIFICANT else "none"
 
 
-def _result(record: RunRecord, total: float, ahead: bool) -> str:
+def _result(record: RunRecord, found: NamedStatistics, total: float, ahead: bool) -> str:
     if record.ledger.ruined_on is not None:
         return "the account was ruined"
     if not record.metrics["strategy"]["trades"]:
         return "nothing was traded"
     if total <= 0:
         return "a loss after costs" if total else "no profit after costs"
-    benchmark = "the benchmark" if _fully_invested(record) else "the benchmark at equal exposure"
+    benchmark = "the benchmark" if _like_the_market(found) else "the benchmark at equal market risk"
     return f"a profit after costs, {'ahead of' if ahead else 'but not ahead of'} {benchmark}"
 
 
-def _fully_invested(record: RunRecord) -> bool:
-    return abs((record.metrics["strategy"]["net_exposure"] or 0.0) - 1) <= 0.005
+def _like_the_market(found: NamedStatistics) -> bool:
+    return abs((found["market_exposure"] or 0.0) - 1) <= 0.005
 
 
 def _warning(record: RunRecord, leak: Leak) -> str:
+    if leak.startswith(READS_LEVELS):
+        return f"No verdict on skill: {leak}. {LEVELS_ADVICE}"
     cause = (
-        "each forecast is dated by the bar at whose close it was made, not by the bar that it is about"
+        "each forecast is dated by the bar at whose close it was made, and uses nothing after that"
         if record.settings.get("forecasts")
         else "the signal, the rule and their inputs use nothing after the current bar (see `nextbar check`)"
     )
@@ -91,8 +103,7 @@ def _skill_sentence(found: NamedStatistics) -> str:
     if p_value is None:
         return f"There is no luck test, because {found.reasons['luck_p_value']}."
     share = "under 0.1%" if p_value < 0.001 else f"{p_value:.1%}" if p_value < 0.1 else f"{p_value:.0%}"
-    exact = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
-    draws = f"{share} of no-skill draws did as well ({exact})"
+    draws = f"{share} of no-skill draws did as well ({_exact(p_value)})"
     if p_value > SIGNIFICANT:
         return f"Before costs, the result cannot be told from luck: {draws}."
     return (
@@ -109,10 +120,10 @@ def _profit_sentence(record: RunRecord, found: NamedStatistics, total: float, ah
     if not strategy["trades"]:
         return "Nothing was traded, so there is no profit to judge."
     benchmark = "equal weights" if len(record.market.symbols) > 1 else "holding the symbol"
-    if not _fully_invested(record):
+    if not _like_the_market(found):
         full = percent(record.metrics["equal_weights"]["total_return"] or 0.0)
         benchmark += (
-            f" at its mean net exposure of {strategy['net_exposure'] or 0.0:z.0%} ({full} fully invested)"
+            f" at its market exposure of {found['market_exposure'] or 0.0:z.0%} ({full} fully invested)"
         )
     sentence = (
         f"After costs it {'made' if total >= 0 else 'lost'} {percent(abs(total))}, against "
@@ -121,8 +132,44 @@ def _profit_sentence(record: RunRecord, found: NamedStatistics, total: float, ah
     cost, break_even = record.terms.trade_bps, found["break_even_bps"]
     if break_even is None:
         return f"{sentence}."
-    edge = "the edge is" if ahead else "an edge before costs is"
-    return f"{sentence}; {edge} gone at {break_even:,.1f} bp a trade, and this run paid {cost:g} bp."
+    lead = "its lead" if ahead else "its lead before costs"
+    return f"{sentence}; {lead} is gone at {break_even:,.1f} bp a trade, and this run paid {cost:g} bp."
+
+
+def _only_style(attribution: Attribution | None) -> str | None:
+    if attribution is None or attribution.explained < 0.5:
+        return None
+    left, earned = attribution.statistics["luck_p_value"], attribution.contributions
+    if left is not None and left <= SIGNIFICANT:
+        return None
+    # The luck test has taken the market out already.
+    name = max(earned, key=lambda name: (not name.lower().startswith(("market", "mkt")), earned[name]))
+    return (
+        f"The edge is only a known style, mostly {name} (loading {attribution.loadings[name]:.2f}): the "
+        f"alpha that is left, {percent(attribution.statistics['alpha'])} a year, cannot be told from luck"
+        + ("." if left is None else f" ({_exact(left)}).")
+    )
+
+
+def _only_at_close(found: NamedStatistics, scenarios: dict[str, Figures], skill: Skill) -> str | None:
+    at_close = found["same_close_luck_p_value"]
+    if skill != "none" or at_close is None or at_close > SIGNIFICANT:
+        return None
+    return (
+        "An edge exists only at the same close that the signal read, where nobody can trade and bid-ask "
+        f"bounce passes for skill: filled there, it has {_exact(at_close)} and returns "
+        f"{percent(scenarios['same_close']['total_return'])}."
+    )
+
+
+def _ties(found: NamedStatistics) -> str | None:
+    if (share := found["tied_share"] or 0.0) < MANY_TIES:
+        return None
+    return f"Ties decided {share:.0%} of the book: equal forecasts are taken in the order of the alphabet."
+
+
+def _exact(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
 
 
 def _unfilled(strategy: Figures) -> list[str]:

@@ -83,7 +83,8 @@ def audit(signal: Any, data: DataSource | None = None, **values: Any) -> CheckRe
             expected, backwards, f"with the refits in reverse order. {state}"
         ),
         "Workers agree": runs.compare(expected, apart, f"in a worker process. {state}"),
-        "It is not too good to be true": runs.too_good(expected),
+        "It is not too good to be true": runs.too_good(),
+        "Rescaling adjusted prices moves no sign or rank": runs.levels(),
         "Late listings, gaps and constant prices": runs.untidy(),
     }
     skipped = {}

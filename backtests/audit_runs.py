@@ -11,12 +11,13 @@ from ..analyzers.forecasts.leaks import find_leak
 from ..core.errors import PluginError, UserError
 from ..core.workers import Workers
 from ..feeds.bars import Bars
+from ..feeds.calendar import bars_per_year
 from ..feeds.load import load_data
 from ..feeds.schedule import Schedule
 from ..feeds.sources.simulated import simulate
 from ..signals.base import EXTRAS, Signal
-from ..signals.inputs.targets import realized_returns
 from ..signals.walk.forecast_table import ForecastTable
+from ..signals.walk.levels import LEVELS_ADVICE, reads_levels
 from ..signals.walk.refits import RefitBlock, attempt_refits
 from ..signals.walk.walk_forward import assemble, forecast
 from .benchmark_field import with_benchmark
@@ -24,6 +25,7 @@ from .plugins import create_plugins
 from .settings import READER_SETTINGS, Settings, pick
 
 SYMBOLS, REFITS, BARS_PER_REFIT = 5, 4, 10
+LONG_BARS = 1260  # a slow leak shows only over years
 ROUNDING = 1e-9  # of the largest forecast
 STACK_ROUNDING = 1e-3  # single precision, in stacks of another size
 
@@ -57,6 +59,7 @@ class AuditRuns:
         bars = with_benchmark(dataset, settings) if signal.reads_benchmark else dataset.bars
         if len(bars) < rows:
             raise UserError(f"The check needs {rows} bars and the data has {len(bars)}. Lower --train.")
+        self.long = None if settings["data"] is None else bars[-first - LONG_BARS :].seeded(settings["seed"])
         self.source = bars[-rows:].seeded(settings["seed"])
         self.bars = self._rebuilt(lambda name, values: None)
         refits = np.arange(first, rows, BARS_PER_REFIT)
@@ -137,12 +140,19 @@ class AuditRuns:
                 )
         return None
 
-    def too_good(self, expected: ForecastTable) -> str | None:
+    def too_good(self) -> str | None:
         """A signal that reads the prices from their file ignores ours, so no alteration can show it."""
-        tested = self.bars[self.schedule.first :]
-        realized = {horizon: realized_returns(tested, horizon) for horizon in {1, expected.horizon}}
-        leak = None if self.signal.next_open else find_leak(expected.value, realized, tested.symbols)
-        return leak and f"from {tested.date_text(0)} on, {leak}. Does it read prices from elsewhere?"
+        bars, first = self.long or self.bars, self.schedule.first
+        refits = np.linspace(first, len(bars), REFITS, endpoint=False, dtype=int)
+        schedule = dataclasses.replace(self.schedule, last=len(bars) - 1, refits=refits)
+        if isinstance(found := attempt(forecast, self.signal, bars, schedule), str):
+            return found
+        leak = find_leak(found.value, bars[first:], bars_per_year(bars.dates), self.signal.next_open)
+        return leak and f"from {bars.date_text(first)} on, {leak}. Does it, or an input, read later prices?"
+
+    def levels(self) -> str | None:
+        leak = reads_levels(self.signal, self.bars, self.schedule, self.schedule.last)
+        return leak and f"{leak}. {LEVELS_ADVICE}"
 
     def untidy(self) -> str | None:
         """Each kind of untidiness gets a symbol; with few symbols, they take turns."""

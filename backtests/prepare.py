@@ -17,6 +17,7 @@ from ..feeds.calendar import bars_per_year
 from ..feeds.dataset import Dataset
 from ..feeds.load import load_data
 from ..feeds.schedule import Schedule, due_bars, period, plan, seasoned, tradable
+from ..feeds.side_inputs.factors import Factors, read_factors
 from ..feeds.side_inputs.given_forecasts import read_forecasts
 from ..signals.base import Signal
 from ..signals.walk.fingerprint import own_code
@@ -158,6 +159,14 @@ class PreparedRun:
             return stated
         first_year = dates.searchsorted(dates[0] + np.timedelta64(370, "D"))
         return bars_per_year(dates[: max(self.schedule.first + 1, first_year)])
+
+    def factors(self) -> Factors | None:
+        if self.settings["factors"] is None:
+            return None
+        stamps = self.bars.stamps[self.schedule.first :]
+        return read_factors(
+            self.settings["factors"], stamps, self.settings["date_format"], self.dataset.zoned
+        )
 
     def index(self) -> tuple[str | None, np.ndarray | None]:
         """The benchmark's name and its level on each out-of-sample bar; NaN where it has no price."""

@@ -4,12 +4,15 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..analyzers.analysis import RunAnalysis, analyze
 from ..analyzers.recorders import RECORDERS
 from ..analyzers.run_record import RunRecord
 from ..feeds.sources.kinds import FilePath
+from ..signals.walk.levels import reads_levels
+from ..strategies.rules import LongFlat
 from .config import FORMAT, config_text
 from .folder import LazyTable, check_folder, new_folder_name, write_folder
 from .prepare import PreparedRun
@@ -30,7 +33,16 @@ class Result:
     @cached_property
     def analysis(self) -> RunAnalysis:
         """The luck test, the cost scenarios, the forecast statistics and the verdict."""
-        return analyze(self.record)
+        return analyze(self.record, self._reads_levels)
+
+    def _reads_levels(self) -> str | None:
+        run, dated = self._prepared, np.flatnonzero(~np.isnan(self.record.forecasts.value).all(axis=1))
+        if run.signal is None or not len(dated):
+            return None
+        last = run.schedule.first + int(dated[-1])
+        return reads_levels(
+            run.signal, run.bars, run.schedule, last, ranks=not isinstance(run.rule, LongFlat)
+        )
 
     @cached_property
     def summary(self) -> dict[str, Any]:

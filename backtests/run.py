@@ -13,7 +13,7 @@ from ..signals.walk.store import stored_walk
 from ..signals.walk.walk_forward import WalkForward
 from ..strategies.ledger import Ledger, run_ledger
 from ..strategies.market import Market
-from ..strategies.rules import Rule
+from ..strategies.rules import Rule, Top
 from ..strategies.strategy import AnalyzerSpec, run_cerebro
 from ..strategies.verify import verify
 from .config import command_line, plain_settings, read_config
@@ -57,7 +57,7 @@ def run(
 ) -> Result:
     """Runs Cerebro. A study passes the signal's `forecasts`, which it already has."""
     settings, trader = prepared.settings, prepared.trader()
-    index_name, index = prepared.index()
+    (index_name, index), factors = prepared.index(), prepared.factors()
     ledger = Ledger(prepared.market(), prepared.terms(), record=True)
     with _source(prepared, forecasts) as source:
         strategy = run_cerebro(source, trader, ledger, RECORDERS, analyzers)
@@ -79,9 +79,11 @@ def run(
         command=command_line(plain),
         index_name=index_name,
         index=index,
+        factors=factors,
         verified=verified,
         scored_only=prepared.scored_only,
-        notes=[*prepared.dataset.notes, *prepared.notes],
+        ranks=isinstance(prepared.rule, Top),
+        notes=[*prepared.dataset.notes, *prepared.notes, *(factors.notes if factors else ())],
     )
     return Result(record, strategy.analyzers, prepared)
 

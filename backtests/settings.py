@@ -110,6 +110,8 @@ class Options[Many](ReplicationOptions, total=False):
     groups: Annotated[TableSource | None, Flag(
         DATA, "each symbol's sector, with dates if it changes", "FILE", read=as_given)]
     group_column: Annotated[str | None, Flag(DATA, "the column of --groups, if not the sector", "NAME")]
+    factors: Annotated[TableSource | None, Flag(
+        DATA, "factor returns to explain the result by (default: built-in styles)", "FILE", read=as_given)]
     bars_per_year: Annotated[Positive | None, Flag(DATA, "(default: counted from the dates)")]
 
     rule: Annotated[RuleSpec | Many, Flag(

@@ -13,7 +13,6 @@ import numpy as np
 
 import nextbar
 from nextbar.feeds.sources.simulated import simulate
-from nextbar.studies.analysis.summary import claims_skill
 
 SYMBOLS, TRAIN, BARS = 12, 60, 756
 EDGE = -0.1  # the first autocorrelation of returns, which one-day reversal with rule A trades
@@ -32,7 +31,7 @@ def run_study(seed, autocorrelation):
     comparison, best = result.comparison, result.settings.loc[result.best]
     assert len(comparison.distinct) == 200
     return {
-        "claims skill": claims_skill(comparison),
+        "claims skill": comparison.summary()["skill"],
         "best variant's own luck p-value at most 0.05": comparison.sweep.figure("luck_p_value")[result.best]
         <= 0.05,
         "SPA p-value at most 0.05": comparison.spa_p_value <= 0.05,

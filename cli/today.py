@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--allow-missing", action="store_true", help="go on though the last bar lacks many symbols"
     )
     parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
-    add_settings(parser, only=FLAGS.keys() - {"out", "verify", "benchmark"})
+    add_settings(parser, only=FLAGS.keys() - {"out", "verify", "benchmark", "factors"})
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..analyzers.selection.trials import SKILL_CONFIDENCE
 from ..analyzers.significance import SIGNIFICANT, Undefined, mean_test
 from ..core.formats import p_value, percent
 from ..reports.page import Banner, Section, Table
-from ..studies.analysis.summary import SKILL_CONFIDENCE
 
 SKILL = f"a deflated Sharpe ratio of at least {SKILL_CONFIDENCE:.0%}"
 

@@ -84,8 +84,21 @@ def cost_sensitivity(record: RunRecord, analysis: RunAnalysis) -> Chart:
     figure = charts.figure(
         traces, y_format=",.0%", x_title="Commission plus slippage, bp", x_format=".3~r", height=400
     )
-    note = "The benchmark is equal weights at the strategy's mean net exposure, at this run's costs."
+    note = "The benchmark is equal weights at the strategy's market exposure, at this run's costs."
     return Chart(f"{'CAGR' if years > 1 else 'Total return'} by cost of trading", figure, note, half=True)
+
+
+def attribution(analysis: RunAnalysis) -> Chart | None:
+    if (found := analysis.attribution) is None:
+        return None
+    names, earned = (
+        [*found.contributions, "Alpha"],
+        [*found.contributions.values(), found.statistics["alpha"] or 0.0],
+    )
+    bars = charts.bars("Return a year", names, earned, across=True)
+    figure = charts.figure([bars], x_format=".0%", height=max(260, 22 * len(names)))
+    note = "Each factor's mean return times the loading on it. The bars add up to the return above cash."
+    return Chart("Return a year, by source", figure, note, half=True)
 
 
 def forecast_ranks(record: RunRecord, analysis: RunAnalysis) -> list[PageItem]:

@@ -42,16 +42,21 @@ def render(record: RunRecord, analysis: RunAnalysis) -> str:
 
 def notebook_html(record: RunRecord, analysis: RunAnalysis) -> str:
     """The verdict and the tables, with no script: a notebook stores its outputs."""
-    tables = [run_tables.forecast_table(record, analysis)]
+    tables: list[Table | None] = [run_tables.forecast_table(record, analysis)]
     if not record.scored_only:
-        tables = [run_tables.metrics_table(record), run_tables.luck_table(analysis), *tables]
+        tables = [
+            run_tables.metrics_table(record),
+            run_tables.luck_table(analysis),
+            run_tables.attribution_table(analysis),
+            *tables,
+        ]
     return fill(
         "notebook.html",
         title=record.title,
         verdict=run_tables.banner(analysis),
         lines=[f"{name}: {text}" for name, text in run_tables.facts(record).items()]
         + run_tables.notes(record),
-        tables=tables,
+        tables=filter(None, tables),
     )
 
 
@@ -74,6 +79,7 @@ def _trading_sections(record: RunRecord, analysis: RunAnalysis) -> list[Section]
     return [
         _section("Equity and risk", performance),
         _section("Figures, costs and luck", figures),
+        _section("Known styles", [run_charts.attribution(analysis), run_tables.attribution_table(analysis)]),
         _section("Years and months", run_charts.calendar_returns(record)),
     ]
 
@@ -92,7 +98,7 @@ def _tiles(record: RunRecord, analysis: RunAnalysis) -> list[Tile]:
         Tile("Luck p-value", p_value(found["luck_p_value"]), caution),
         *returns,
         Tile("Sharpe", number(ours["sharpe"]), "" if found["sharpe_low"] is None else interval),
-        Tile("Break-even cost", break_even, f"this run paid {paid:g} bp"),
+        Tile(run_tables.LEAD_COST, break_even, f"over its benchmark; it paid {paid:g} bp"),
     ]
 
 

@@ -27,13 +27,19 @@ METRICS: dict[str, tuple[str, Callable[[float | None], str]]] = {
     "net_exposure": ("Net exposure", percent),
     "costs_paid": ("Costs paid", whole),
 }
-SCENARIOS = {"before_costs": "Before costs", "after_costs": "After costs", "one_bar_late": "One bar late"}
+SCENARIOS = {
+    "before_costs": "Before costs",
+    "after_costs": "After costs",
+    "same_close": "At the same close",
+    "one_bar_late": "One bar late",
+}
 FILLS = {
     "next-open": "at the next bar's open",
     "next-close": "at the next bar's close",
     "close": "at the signal's own close, which is optimistic",
     "same-open": "at the open that the signal reads, which is optimistic",
 }
+LEAD_COST = "Cost that ends its lead"
 LISTED_FLAGS = 5
 
 
@@ -122,13 +128,31 @@ def luck_table(analysis: RunAnalysis) -> Table:
     entries = [
         ("luck_p_value", "Luck p-value, before costs", p_value(found["luck_p_value"])),
         ("no_skill_low", "No-skill return, 5% to 95%", band),
+        ("market_exposure", "Market exposure of its benchmark", percent(found["market_exposure"], 0)),
+        ("matched_benchmark_return", "Return of that benchmark", percent(found["matched_benchmark_return"])),
         ("sharpe_low", "Sharpe, 95% interval", interval),
         ("probabilistic_sharpe", "Probabilistic Sharpe (above 0)", percent(found["probabilistic_sharpe"])),
-        ("break_even_bps", "Break-even cost", f"{number(found['break_even_bps'], 1)} bp"),
+        ("break_even_bps", LEAD_COST, f"{number(found['break_even_bps'], 1)} bp"),
     ]
     rows = [[label, "n/a" if key in found.reasons else text] for key, label, text in entries]
     note = _why({label: found.reasons.get(key) for key, label, _ in entries})
     return Table("Skill or luck", [], rows, note, half=True)
+
+
+def attribution_table(analysis: RunAnalysis) -> Table | None:
+    if (found := analysis.attribution) is None:
+        return None
+    left = found.statistics
+    rows = [
+        [name, number(loading), number(found.t_statistics[name], 1), percent(found.contributions[name])]
+        for name, loading in found.loadings.items()
+    ]
+    rows.append(["Alpha", "", number(left["alpha_t_statistic"], 1), percent(left["alpha"])])
+    note = (
+        f"Before costs. The factors explain {percent(left['r2'], 0)} of the variance over "
+        f"{counted(found.bars, 'bar')}. The alpha's luck p-value is {p_value(left['luck_p_value'])}."
+    )
+    return Table("Where the return came from", ["", "Loading", "t", "Return a year"], rows, note, half=True)
 
 
 def forecast_table(record: RunRecord, analysis: RunAnalysis) -> Table:
@@ -137,7 +161,7 @@ def forecast_table(record: RunRecord, analysis: RunAnalysis) -> Table:
     rate, fine = partial(percent, decimals=2), partial(number, decimals=3)
     # The label, the figure and its format, and the p-value.
     entries: list[tuple[str, str, Callable[[float | None], str], str]] = [
-        ("Hit rate (binomial)", "hit_rate", rate, "binomial_p_value"),
+        ("Hit rate (against one direction)", "hit_rate", rate, "binomial_p_value"),
         ('Always saying "up"', "always_up_rate", rate, ""),
         ("Pesaran-Timmermann", "pesaran_timmermann", number, "pesaran_timmermann_p_value"),
         ("Rank IC", "rank_ic", partial(number, decimals=4), "rank_ic_p_value"),
@@ -146,7 +170,7 @@ def forecast_table(record: RunRecord, analysis: RunAnalysis) -> Table:
         entries += [
             ("Squared residuals", "squared_residuals", significant, ""),
             ("Forecasting zero", "squared_residuals_zero", significant, ""),
-            ("R² (Diebold-Mariano)", "r2", rate, "r2_p_value"),
+            ("R² (tested against a constant)", "r2", rate, "r2_p_value"),
         ]
     entries += [
         ("Class accuracy", "accuracy", rate, ""),

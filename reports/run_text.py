@@ -10,7 +10,11 @@ def summary_text(
 ) -> str:
     tables = [run_tables.forecast_table(record, analysis), run_tables.confusion_table(analysis)]
     if not record.scored_only:
-        traded = [run_tables.luck_table(analysis), run_tables.scenarios_table(analysis)]
+        traded = [
+            run_tables.luck_table(analysis),
+            run_tables.scenarios_table(analysis),
+            run_tables.attribution_table(analysis),
+        ]
         tables = [run_tables.metrics_table(record), *traded, *tables]
     facts = {"Run": record.title, **run_tables.facts(record)}
     return terminal.summary(

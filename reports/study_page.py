@@ -51,7 +51,7 @@ def _tiles(summary: Summary) -> list[Tile]:
         ),
         Tile("Deflated Sharpe ratio", percent(summary["deflated_sharpe"]), "skill at 95%"),
         Tile("Overfitting", percent(summary["pbo"], 0), "50% with no skill"),
-        Tile("SPA p-value", p_value(summary["spa_p_value"]), f"against {benchmark['name']}"),
+        Tile("SPA p-value", p_value(summary["spa_p_value"]), "against matched benchmarks"),
         Tile("Chosen on the past", number(chosen.get("sharpe")), "Sharpe ratio"),
     ]
 
@@ -113,7 +113,7 @@ def _forecast_tests(summary: Summary) -> list[PageItem]:
     rows = [
         [
             str(test["signal"]),
-            str(test["rival"] or "forecasting zero"),
+            str(test["rival"] or "the best constant"),
             test["loss"],
             number(test["statistic"], signed=True),
             p_value(test["p_value"]),

@@ -33,14 +33,14 @@ def banner(summary: Summary) -> Banner:
         return Banner("This study cannot tell skill from luck.", sentences)
     beats = summary["spa_p_value"] is not None and summary["spa_p_value"] <= SIGNIFICANT
     if beats and not summary["skill"]:
-        return Banner("Some variant beats the benchmark, but that falls short of showing skill.", sentences)
+        return Banner("Some variant beats its benchmark, but that falls short of showing skill.", sentences)
     if not summary["skill"]:
         return Banner("No evidence of skill: the best variant could be luck.", sentences, "warning")
     if (best["total_return"] or 0) <= 0:
         return Banner("The best variant shows skill, but loses money after costs.", sentences, "warning")
     if not beats:
         return Banner(
-            "The best variant shows skill, but none clearly beats the benchmark after costs.", sentences
+            "The best variant shows skill, but none clearly beats its benchmark after costs.", sentences
         )
     return Banner("The best variant shows skill, even allowing for the number tried.", sentences, "good")
 
@@ -61,7 +61,8 @@ def _choosing(summary: Summary) -> list[str]:
     if (spa := summary["spa_p_value"]) is not None:
         found = "some variant earns" if spa <= SIGNIFICANT else "no variant clearly earns"
         sentences.append(
-            f"After costs, {found} more than {summary['benchmark']['name']} (SPA p-value {p_value(spa)})."
+            f"After costs, {found} more than equal weights at its own market exposure "
+            f"(SPA p-value {p_value(spa)})."
         )
     if summary["pbo"] is not None:
         sentences.append(
@@ -119,7 +120,7 @@ def tests_table(summary: Summary) -> Table:
         "spa_p_value": [
             "Hansen's SPA p-value",
             p_value(summary["spa_p_value"]),
-            f"at most 0.05 if some variant beats {summary['benchmark']['name']} after costs",
+            "at most 0.05 if some variant beats its matched benchmark after costs",
         ],
         "confidence_set": [
             "Model confidence set",

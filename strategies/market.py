@@ -1,5 +1,6 @@
 """What the ledger trades against: the prices of the out-of-sample bars, and the account's terms."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -61,6 +62,11 @@ class Market:
 
     def __len__(self) -> int:
         return len(self.bars)
+
+    def filled_at_close(self) -> Market:
+        twin = copy(self)
+        twin.fill, twin.quotes, twin.delay = "close", self.bars.close, 0
+        return twin
 
     @cached_property
     def real_shares(self) -> np.ndarray:

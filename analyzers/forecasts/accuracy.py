@@ -59,9 +59,11 @@ def squared_errors(forecasts: np.ndarray, realized: np.ndarray) -> Errors:
 
 
 def diebold_mariano(
-    forecasts: np.ndarray, realized: np.ndarray, horizon: int = 1, rival: np.ndarray | float = 0.0
+    forecasts: np.ndarray, realized: np.ndarray, horizon: int = 1, rival: np.ndarray | float | None = None
 ) -> Significance:
-    """Whether the forecasts have smaller squared errors than `rival`."""
+    """Whether the forecasts have smaller squared errors than `rival`: by default, the best constant."""
+    if rival is None:
+        rival = realized[_both_known(forecasts, realized)].mean()
     return mean_test(bar_totals((realized - rival) ** 2 - (realized - forecasts) ** 2), horizon)
 
 
@@ -77,17 +79,20 @@ def always_up_rate(forecasts: np.ndarray, realized: np.ndarray) -> float:
     return float(np.mean(realized[_directed(forecasts, realized)] > 0))
 
 
-def binomial_test(forecasts: np.ndarray, realized: np.ndarray, horizon: int = 1) -> float:
-    """Whether bars with more hits than misses outnumber the opposite. For one symbol, the usual exact test.
+def binomial_test(forecasts: np.ndarray, realized: np.ndarray, horizon: int = 1, coin: bool = False) -> float:
+    """Whether bars with more hits than always "up", and than always "down", outnumber those with fewer.
 
-    It takes only bars `horizon` apart, so that no two share a return.
+    With `coin`, the rival hits half the time, and drift alone can pass. It takes only bars `horizon` apart,
+    so that no two share a return.
     """
-    directed = _directed(forecasts, realized)
-    hits = directed & ((forecasts > 0) == (realized > 0))
-    margins = (2 * hits.sum(axis=1) - directed.sum(axis=1))[directed.any(axis=1)][::horizon]
-    if not margins.any():
-        raise Undefined("hits and misses are tied on every bar")
-    return binomial_tail(int((margins > 0).sum()), int((margins != 0).sum()))
+    directed, rose = _directed(forecasts, realized), realized > 0
+    hits = (directed & ((forecasts > 0) == rose)).sum(axis=1)
+    ups, counts = (directed & rose).sum(axis=1), directed.sum(axis=1)
+    p_values = []
+    for rival in [counts / 2] if coin else [ups, counts - ups]:
+        margins = (hits - rival)[counts > 0][::horizon]
+        p_values.append(binomial_tail(int((margins > 0).sum()), int((margins != 0).sum())))
+    return max(p_values)
 
 
 def pesaran_timmermann(forecasts: np.ndarray, realized: np.ndarray, horizon: int = 1) -> Significance:

@@ -3,6 +3,7 @@
 Arrays have a row for each bar. Returns are simple returns.
 """
 
+from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from ..significance import MIN_BARS, NOISE, Undefined, require_bars, seeded
 
 DRAWS = 2000
 MAX_FLIPS = 4000  # a longer run is flipped in this many stretches of bars
+FLIPS_AT_ONCE = 128  # so that their signs, as floats, stay in the processor's cache
 BAND_POINTS = 250
 
 
@@ -24,28 +26,12 @@ class Band(NamedTuple):
     high: np.ndarray
 
 
-def passive_returns(exposure: np.ndarray, market: np.ndarray, cash: np.ndarray | float = 0.0) -> np.ndarray:
-    """The return of holding `market` at the mean net exposure so far, and the rest in cash.
-
-    `exposure`, at each bar's close, is (bars,) or (bars, variants); `market` and `cash` are (bars,).
-    """
-    # A bar's own move changes its closing exposure, which would make a constant short look like skill.
-    earlier = np.concatenate([exposure[:1], exposure[:-1]])
-    mean_exposure = np.cumsum(earlier.T, axis=-1) / np.arange(1, len(exposure) + 1)
-    return (cash + mean_exposure * (market - cash)).T
-
-
-def active_returns(
-    returns: np.ndarray, exposure: np.ndarray, market: np.ndarray, cash: np.ndarray | float = 0.0
-) -> np.ndarray:
-    """What picking and timing added to `passive_returns`. Give it returns before costs."""
-    return returns - passive_returns(exposure, market, cash)
-
-
 def flipped_sums(active: np.ndarray, seed: int = 0) -> np.ndarray:
     """The sum of `active` in each draw of random signs: (draws,), or (draws, variants) with shared signs."""
     stretches = np.add.reduceat(active, _stretch_starts(len(active)))
-    return _signs(len(stretches), seed) @ stretches
+    signs = _signs(len(stretches), seed)
+    parts = (slice(start, start + FLIPS_AT_ONCE) for start in range(0, len(stretches), FLIPS_AT_ONCE))
+    return reduce(np.add, (signs[:, part] @ stretches[part] for part in parts))
 
 
 def tail_share(draws: np.ndarray, observed: np.ndarray | float) -> np.ndarray:

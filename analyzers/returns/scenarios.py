@@ -1,4 +1,4 @@
-"""The same target weights on other terms: without costs, at other costs, and one bar late."""
+"""The same target weights on other terms: at no or other costs, at the same close and one bar late."""
 
 import math
 from dataclasses import replace
@@ -9,8 +9,7 @@ import numpy as np
 from ...strategies.ledger import Ledger, run_ledger
 from ...strategies.market import AccountTerms, Market
 from ..significance import NOISE, Undefined
-from .luck import active_returns
-from .performance import activity
+from .track import Track
 
 SWEEP_BPS = (0.0, 5.0, 10.0, 25.0)
 MAX_BPS = 2000.0
@@ -20,12 +19,6 @@ def equal_weight_account(market: Market, terms: AccountTerms) -> Ledger:
     """The universe in equal weights on every bar, with the same fills and costs, in fractional shares."""
     liquid = replace(terms, whole_shares=False, max_volume_share=None)
     return run_ledger(market, liquid, market.equal_weights)
-
-
-def active_of(account: Ledger, equal_weights: Ledger) -> np.ndarray:
-    """An account's returns less those of equal weights at its mean net exposure so far, both cost-free."""
-    exposure = account.share_of_equity("net")[1:]
-    return active_returns(account.returns, exposure, equal_weights.returns, account.cash_returns)
 
 
 class Scenarios:
@@ -46,16 +39,23 @@ class Scenarios:
         return run_ledger(self.ledger.market, self.ledger.terms, delayed)
 
     @cached_property
-    def active(self) -> np.ndarray:
-        return active_of(self.before_costs, equal_weight_account(self.ledger.market, self._free))
+    def same_close(self) -> Scenarios:
+        """The same decisions, filled at the close that they were made on."""
+        market, terms = self.ledger.market, self.ledger.terms
+        if market.fill == "close":
+            return self
+        early = market.filled_at_close()
+        return Scenarios(run_ledger(early, terms, self.ledger.targets), equal_weight_account(early, terms))
+
+    @cached_property
+    def track(self) -> Track:
+        free_weights = equal_weight_account(self.ledger.market, self._free)
+        return Track.of(self.ledger, self.before_costs, self.equal_weights, free_weights)
 
     @cached_property
     def benchmark_growth(self) -> float:
-        """What 1 became in equal weights, after their costs, held at the strategy's mean net exposure."""
-        exposure = activity(self.ledger)["net_exposure"] or 0.0
-        cash = self.ledger.cash_returns
-        returns = cash + exposure * (self.equal_weights.returns - cash)
-        return float(np.prod(np.maximum(1 + returns, 0)))
+        """What 1 became in the matched benchmark."""
+        return float(np.prod(np.maximum(1 + self.track.benchmark, 0)))
 
     def growth_at(self, bps: float) -> float:
         """What 1 becomes with commission and slippage of `bps` in all, in this run's proportion."""
@@ -74,7 +74,7 @@ class Scenarios:
         """The cost at which the strategy ends level with `benchmark_growth`."""
         if not self.before_costs["traded"].any():
             raise Undefined("there were no trades")
-        if not np.abs(self.active).max(initial=0) > NOISE or self._edge(0.0) <= NOISE:
+        if not np.abs(self.track.active).max(initial=0) > NOISE or self._edge(0.0) <= NOISE:
             raise Undefined("there is no edge over the benchmark even at no cost")
         levels = list(self.sweep())
         if self._edge(levels[-1]) > 0:

@@ -6,7 +6,6 @@ import warnings
 import numpy as np
 lazy from arch.bootstrap import MCS
 
-from ..returns.shared_dates import returns_between
 from ..returns.sharpe import block_length
 from ..significance import NOISE, Undefined, require_bars, seeded
 from .chunks import chunks
@@ -16,29 +15,20 @@ MOST_STEPS = 5000  # a longer run is resampled in this many stretches of bars
 SET_CONFIDENCE = 0.9
 
 
-def spa_p_value(
-    returns: np.ndarray,
-    rows: np.ndarray,
-    benchmark: np.ndarray,
-    priced: np.ndarray | None = None,
-    seed: int = 0,
-) -> float:
-    """The consistent p-value for "no variant has a higher mean return than the benchmark".
+def spa_p_value(excess: np.ndarray, rows: np.ndarray, seed: int = 0) -> float:
+    """The consistent p-value for "no variant has a higher mean return than its benchmark".
 
     A resample's mean is its counts of each bar times the returns, so all of them are one matrix product.
     As in Hansen (2005), each variant is studentized by one standard error for all resamples.
-    For a benchmark with prices on only some closes, returns run from each of the `priced` ones to the next.
     """
-    priced = np.arange(returns.shape[1] + 1) if priced is None else priced
-    bars = len(priced) - 1
+    bars = excess.shape[1]
     require_bars(bars)
-    benchmark = returns_between(benchmark, priced)
     steps = min(bars, MOST_STEPS)
     starts = np.arange(steps) * bars // steps
     counts = stationary_counts(steps, block_length(steps), seeded(seed))
     observed, simulated = -np.inf, np.full(RESAMPLES, -np.inf)
-    for these in chunks(returns, rows, at_least=RESAMPLES):
-        gains = np.add.reduceat(returns_between(returns[these], priced) - benchmark, starts, axis=1)
+    for these in chunks(excess, rows, at_least=RESAMPLES):
+        gains = np.add.reduceat(excess[these], starts, axis=1)
         gains = gains[gains.std(axis=1) > NOISE]
         if not len(gains):
             continue
@@ -51,7 +41,7 @@ def spa_p_value(
         observed = max(observed, statistic.max())
         simulated = np.maximum(simulated, (deviations / error + kept).max(axis=1))
     if observed == -np.inf:
-        raise Undefined("no variant differs from the benchmark")
+        raise Undefined("no variant differs from its benchmark")
     return float((1 + np.count_nonzero(np.maximum(simulated, 0) >= observed)) / (1 + RESAMPLES))
 
 

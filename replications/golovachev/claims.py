@@ -60,8 +60,8 @@ def _networks_win(experiment: Experiment) -> Claim:
         "The networks are a reliable aid to trading: their portfolios beat autoregression and the index.",
         Check(criterion, f"{free} of {len(STRATEGIES)} beat both", 2 * free > len(STRATEGIES)),
         Check(
-            f"{criterion}, and Hansen's SPA test of all {len(tradable.table)} against equal weights has "
-            f"p ≤ {SIGNIFICANT}",
+            f"{criterion}, and Hansen's SPA test of all {len(tradable.table)} against their "
+            f"benchmarks has p ≤ {SIGNIFICANT}",
             f"{costly} of {len(STRATEGIES)} beat both; SPA p {p_value(spa)}",
             2 * costly > len(STRATEGIES) and spa is not None and spa <= SIGNIFICANT,
         ),

@@ -155,7 +155,7 @@ def _scores(forecasts: ForecastTable, realized: np.ndarray) -> dict[str, float |
     value = forecasts.value
     measures: dict[str, Callable[[], float | None]] = {
         "hit_rate": lambda: hit_rate(value, realized),
-        "binomial_p": lambda: accuracy.binomial_test(value, realized),
+        "binomial_p": lambda: accuracy.binomial_test(value, realized, coin=True),
         "always_up": lambda: accuracy.always_up_rate(value, realized),
         "pesaran_timmermann_p": lambda: accuracy.pesaran_timmermann(value, realized).p_value,
         "said_up": lambda: float(np.mean(value[:-1] > 0)),
@@ -164,7 +164,7 @@ def _scores(forecasts: ForecastTable, realized: np.ndarray) -> dict[str, float |
         measures |= {
             "squared": lambda: accuracy.squared_errors(value, realized).squared,
             "squared_zero": lambda: accuracy.squared_errors(value, realized).squared_zero,
-            "diebold_mariano_p": lambda: accuracy.diebold_mariano(value, realized).p_value,
+            "diebold_mariano_p": lambda: accuracy.diebold_mariano(value, realized, rival=0.0).p_value,
         }
     return {name: _unless_undefined(measure) for name, measure in measures.items()}
 

@@ -32,18 +32,17 @@ def forecast_tests(comparison: Comparison, signals: Sequence[Any]) -> Records:
             continue
         realized = realized_returns(bars, own.horizon)
         squared = own.kind == "return" and (rival is None or rival.kind == "return")
-        other = np.zeros(1) if rival is None else rival.value
         record = {
             "signal": name,
             "rival": rival_name,
             "loss": "squared error" if squared else "wrong direction",
         }
         try:
-            if squared:
-                test = diebold_mariano(own.value, realized, own.horizon, other)
+            if rival is None or squared:
+                test = diebold_mariano(own.value, realized, own.horizon, rival.value if rival else None)
             else:  # a score has no squared error
                 test = mean_test(
-                    bar_totals((np.sign(own.value) - np.sign(other)) * np.sign(realized)), own.horizon
+                    bar_totals((np.sign(own.value) - np.sign(rival.value)) * np.sign(realized)), own.horizon
                 )
             records.append(
                 record | {"statistic": test.statistic, "p_value": 2 * min(test.p_value, 1 - test.p_value)}

@@ -17,13 +17,12 @@ from .forecast_tests import forecast_tests
 
 LEADERS = 20
 MOST_CAUSES = 50
-SKILL_CONFIDENCE = 0.95
 
 
 def summarize(
     comparison: Comparison, settings: pd.DataFrame, results: pd.DataFrame, best_run: Result
 ) -> dict[str, Any]:
-    sweep, plan, deflated = comparison.sweep, comparison.sweep.plan, comparison.deflated_sharpe
+    sweep, plan, tests = comparison.sweep, comparison.sweep.plan, comparison.summary()
     leak, verdict = best_run.analysis.leak, best_run.analysis.verdict
     varied = varied_columns(plan, settings)
     source = settings.get("signal", settings.get("forecasts"))
@@ -32,15 +31,11 @@ def summarize(
         "format": FORMAT,
         "title": f"Study of {counted(len(plan), 'variant')}",
         "variants": len(plan),
-        "deflated_sharpe": deflated,
-        "pbo": comparison.overfitting and comparison.overfitting.probability,
-        "spa_p_value": comparison.spa_p_value,
-        "skill": claims_skill(comparison) and leak is None,
+        **tests,
+        "skill": tests["skill"] and leak is None,
         "implausible": leak and verdict.sentences[0],
         "cautions": verdict.sentences[2:],
         "failed": len(sweep.errors),
-        "distinct": len(comparison.distinct),
-        "trials": len(comparison.trials),
         "models": len(plan.models),
         "luck_hurdle": comparison.hurdle * comparison.bars_per_year**0.5,
         "data": plan.shared.dataset.name,
@@ -77,10 +72,6 @@ def summarize(
         )
     found = banner(summary)
     return summary | {"headline": found.headline, "verdict": list(found.sentences)}
-
-
-def claims_skill(comparison: Comparison) -> bool:
-    return (comparison.deflated_sharpe or 0) >= SKILL_CONFIDENCE
 
 
 def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:

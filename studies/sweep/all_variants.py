@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...analyzers.returns.track import SERIES
 from ...backtests.prepare import PreparedRun
 from ...backtests.settings import changed
 from ...core.console import progress
@@ -24,6 +25,7 @@ from .variant_trader import FIGURES, VariantTrader, trade_batch
 # Work goes out in waves, so that memory does not grow with the size of the study.
 WAVE_CELLS = 8_000_000
 BATCH_VARIANTS = 200
+TRACK_CELLS = 3_000_000  # variants times bars; a larger study keeps only its best variant's track
 
 
 class Sweep:
@@ -33,8 +35,11 @@ class Sweep:
         self.plan, shared = plan, plan.shared
         self.dates = shared.bars.dates[shared.schedule.first :]
         self.index_name, self.index = shared.index()
+        shared.factors()  # a fault in their file should not wait for the end
         self.figures = np.full((len(plan), len(FIGURES)), np.nan)
-        self.returns, self.active = (zeros(len(plan), len(self.dates) - 1) for _ in range(2))
+        self.returns, self.active, self.excess = zeros(3, len(plan), len(self.dates) - 1)
+        kept = self.returns.size <= TRACK_CELLS
+        self.tracks = np.full((len(plan), len(SERIES), len(self.dates) - 1 if kept else 0), np.nan)
         self.errors: dict[int, Exception] = {}
         self._forecasts = SpooledObjects()
         self._failed = {
@@ -106,6 +111,7 @@ class Sweep:
                     for batch, (variants, _) in zip(batches, wave):
                         self.figures[variants] = batch.figures
                         self.returns[variants], self.active[variants] = batch.returns, batch.active
+                        self.excess[variants], self.tracks[variants] = batch.excess, batch.tracks
                         self.errors |= {int(variants[place]): error for place, error in batch.errors.items()}
                         advance(len(variants))
 
@@ -128,9 +134,12 @@ class Sweep:
                 full.value, volatility=full.volatility, kind=full.kind, horizon=full.horizon
             )
             model = self.parts(left[0])[0]
-            model = replace(model, settings=changed(model.settings, data=None, forecasts=None))
+            model = replace(model, settings=changed(model.settings, data=None, forecasts=None, factors=None))
             for part in batched(left, size):
-                yield np.array(part), (model, forecasts, [tradings[each] for each in part], self.index)
+                yield (
+                    np.array(part),
+                    (model, forecasts, [tradings[each] for each in part], self.index, self.tracks.size > 0),
+                )
 
 
 def _waves[Item](items: Iterable[Item], cells: Callable[[Item], int]) -> Iterator[list[Item]]:

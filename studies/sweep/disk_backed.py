@@ -20,9 +20,8 @@ def zeros(*shape: int) -> np.ndarray:
     size = 8 * math.prod(shape)
     if size <= IN_MEMORY:
         return np.zeros(shape)
-    # Twice the size, since a study has two of these, and a full disk under a memory map is a crash.
-    if shutil.disk_usage(_folder()).free < 2 * size:
-        raise _no_room(f"it needs {2 * size / 1e9:,.1f} GB")
+    if shutil.disk_usage(_folder()).free < size:  # a full disk under a memory map is a crash
+        raise _no_room(f"it needs {size / 1e9:,.1f} GB")
     with tempfile.TemporaryFile(dir=_folder()) as file:
         return np.memmap(file, float, "w+", shape=shape)
 

@@ -10,7 +10,8 @@ import numpy as np
 from ...analyzers.forecasts.accuracy import hit_rate
 from ...analyzers.returns.luck import luck_p_values
 from ...analyzers.returns.performance import activity, performance
-from ...analyzers.returns.scenarios import active_of, equal_weight_account
+from ...analyzers.returns.scenarios import equal_weight_account
+from ...analyzers.returns.track import SERIES, Track
 from ...analyzers.significance import Undefined
 from ...backtests.prepare import PreparedRun
 from ...signals.inputs.targets import realized_returns
@@ -49,21 +50,28 @@ class VariantTrader:
 
 @dataclass
 class Batch:
-    """A row for each variant: its `FIGURES`, its returns after costs, and its active returns before them."""
+    """A row for each variant: its `FIGURES`, the series that `Trials` takes, and its `Track`, if kept."""
 
     figures: np.ndarray
     returns: np.ndarray
     active: np.ndarray
+    excess: np.ndarray
+    tracks: np.ndarray
     errors: dict[int, Exception]
 
 
 def trade_batch(
-    model: PreparedRun, forecasts: ForecastTable, tradings: Sequence[Trading], index: np.ndarray | None
+    model: PreparedRun,
+    forecasts: ForecastTable,
+    tradings: Sequence[Trading],
+    index: np.ndarray | None,
+    keep_tracks: bool,
 ) -> Batch:
     trader, bars = VariantTrader(model, forecasts), len(forecasts.value)
     count, per_year = len(tradings), model.bars_per_year
-    returns, active = np.zeros((2, count, bars - 1))
-    batch = Batch(np.full((count, len(FIGURES)), np.nan), returns, active, {})
+    returns, active, excess = np.zeros((3, count, bars - 1))
+    tracks = np.full((count, len(SERIES), bars - 1 if keep_tracks else 0), np.nan)
+    batch = Batch(np.full((count, len(FIGURES)), np.nan), returns, active, excess, tracks, {})
     benchmark, previous = lru_cache(64)(equal_weight_account), None
 
     @lru_cache(64)
@@ -84,11 +92,13 @@ def trade_batch(
         figures |= {"bars": rows, "bars_per_year": per_year, "hit_rate": hits(rows)}
         batch.figures[place] = [figures.get(name) for name in FIGURES]
         batch.returns[place] = ledger.returns
-        # Variants that differ only in their costs come in a row, and have the same active returns.
+        # Variants that differ only in their costs come in a row, and share their account without costs.
         if (decisions := (market, terms.without_costs(), ledger.targets.tobytes())) != previous:
-            previous, free = decisions, decisions[1]
-            active = active_of(run_ledger(market, free, ledger.targets), benchmark(market, free))
-        batch.active[place, : rows - 1] = active[: rows - 1]
+            previous, free = decisions, run_ledger(market, decisions[1], ledger.targets)
+        track = Track.of(ledger, free, benchmark(market, terms), benchmark(market, free.terms))
+        active[place, : rows - 1], excess[place, : rows - 1] = track.active, track.excess
+        if keep_tracks:
+            tracks[place, :, : rows - 1] = [getattr(track, name) for name in SERIES]
     _test_luck(batch, model.settings["seed"])
     return batch
 

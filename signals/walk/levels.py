@@ -1,0 +1,65 @@
+"""Does a signal read adjusted price levels? They hold later splits, so a low one marks a future winner."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.errors import PluginError, UserError
+from ...feeds.bars import PRICE_FIELDS, Bars
+from ...feeds.rescaling import ADJUSTED, rescaled, split_factors
+from ...feeds.schedule import Schedule
+from ..base import Signal
+from ..kernels.percentiles import percentiles
+from .walk_forward import forecast
+
+READS_LEVELS = "the forecasts depend on the level of adjusted prices"
+LEVELS_ADVICE = "Use returns or ratios of prices, close times volume, or raw_close for the price of the day."
+BLOCK_BARS = 21
+MOST_EXTRAS = 8
+TIED = 1e-5  # of the typical forecast: a smaller difference is rounding
+ROUNDING = 1e-9  # a rescaling that only shakes the last bits
+
+
+def reads_levels(signal: Signal, bars: Bars, schedule: Schedule, last: int, ranks: bool = True) -> str | None:
+    """The evidence, if any, from one fit and the bars up to `last`. Without `ranks`, only signs count."""
+    first = max(schedule.first, last + 1 - BLOCK_BARS)
+    block = replace(schedule, first=first, last=last, refits=np.array([first]))
+    bars, factors = bars[: last + 1 + signal.next_open], split_factors(len(bars.symbols))
+
+    def forecasts(scale: np.ndarray, extras: tuple[str, ...] = ()) -> np.ndarray:
+        return forecast(signal, rescaled(bars, scale, extras), block).value
+
+    def moved(scale: np.ndarray, extras: tuple[str, ...] = ()) -> np.ndarray:
+        scales = (scale, 1 / scale)[: 1 + (len(scale) < 6)]  # a few symbols have to go both ways
+        return np.any([_moved(usual, forecasts(each, extras), ranks) for each in scales], axis=0)
+
+    try:
+        usual = forecast(signal, bars, block).value
+        if not (found := moved(factors)).any():
+            return None
+        # A chaotic fit moves on any change at all.
+        chaos = 3 * moved(factors**ROUNDING).sum()
+        if found.sum() <= chaos or any(moved(factors, these).sum() <= chaos for these in _in_prices(bars)):
+            return None
+    except UserError, PluginError:
+        return None
+    row, column = np.argwhere(found)[0]
+    return (
+        f"{READS_LEVELS}, which holds later splits and dividends: rescaling each symbol "
+        f"moved the sign or rank of {bars.symbols[column]} on {bars.date_text(first + row)}"
+    )
+
+
+def _in_prices(bars: Bars) -> list[tuple[str, ...]]:
+    """The extra inputs that may be adjusted prices themselves, as a moving average is: all, or any one."""
+    extras = tuple(name for name in bars.fields if name not in (*PRICE_FIELDS, *ADJUSTED, "group"))
+    return list(dict.fromkeys([extras, *zip(extras[:MOST_EXTRAS])])) if extras else []
+
+
+def _moved(before: np.ndarray, after: np.ndarray, ranks: bool) -> np.ndarray:
+    known = np.abs(before[np.abs(before) > 0])
+    changed = ~np.isclose(after, before, 0, TIED * np.median(known) if len(known) else 0, equal_nan=True)
+    views = (np.sign, percentiles) if ranks else (np.sign,)
+    return changed & np.any(
+        [~np.isclose(view(after), view(before), equal_nan=True) for view in views], axis=0
+    )
