@@ -10,6 +10,7 @@ lazy from .feeds.backtrader_feeds import ForecastFeed
 lazy from .feeds.bars import Bars
 lazy from .replications.result import Replication
 lazy from .replications.run import replicate
+lazy from .screens.values import evaluate
 lazy from .signals.base import Forecast, Signal
 lazy from .signals.inputs.lags import Lagged
 lazy from .signals.walk.forecast_table import ForecastTable
@@ -20,5 +21,5 @@ lazy from .studies.run import study
 __all__ = [
     "Bars", "CheckFailed", "CheckReport", "Decision", "Forecast", "ForecastFeed", "ForecastTable", "Lagged",
     "PluginError", "Replication", "Result", "Rule", "Signal", "StudyResult", "UserError",
-    "backtest", "check_signal", "feeds_for", "replicate", "study", "today",
+    "backtest", "check_signal", "evaluate", "feeds_for", "replicate", "study", "today",
 ]  # fmt: skip

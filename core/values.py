@@ -74,7 +74,8 @@ def pairs(name: str, given: Any) -> dict[str, Any]:
         key = ""
         for item in split_list(str(text)):
             head, equals, value = item.partition("=")
-            if equals and head.strip() and not head.startswith(("[", "(", "{")):
+            compares = key and value.startswith("=")  # as the formulas `a == b` and `a >= b` do
+            if equals and re.fullmatch(r"[^\[({<>!]+", head.strip()) and not compares:
                 key = head.strip()
                 found[key] = value.strip()
             elif key:

@@ -24,6 +24,7 @@ SIGNALS = Catalog(
         "momentum": "baselines:Momentum",
         "reversal": "baselines:Reversal",
         "random": "baselines:Random",
+        "formula": "formula:Formula",
         "sklearn": "estimator:Sklearn",
         "ridge": "linear:Ridge",
         "gbm": "estimator:GBM",

@@ -1,0 +1,1 @@
+"""Formulas on their own: their values, and which of them predict anything."""
