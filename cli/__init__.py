@@ -18,6 +18,8 @@ COMMANDS = {
     "today": "Print the forecasts, target weights and orders after the last bar.",
     "data": "Show what was read from a data source.",
     "study": "Run many variants, and correct for having tried them.",
+    "compare": "Put finished runs and studies side by side, and count them as tries.",
+    "screen": "Test many formulas at once, and correct for having tried them.",
     "replicate": "Rerun the experiment of one of the three papers.",
 }
 ABOUT = "Walks a forecasting model forward, trades its forecasts after costs, and tests the result for luck."

@@ -24,7 +24,7 @@ def test_every_built_in_passes(name):
     if network:
         pytest.importorskip("torch")
     report = nextbar.check_signal(name, **({"set": {"epochs": 2}, "train": 200} if network else {}))
-    assert len(report.findings) == 8
+    assert len(report.findings) == 9
     assert report.seconds_per_bar > 0
 
 
