@@ -69,7 +69,10 @@ def today(
     row = prepared.schedule.last - prepared.schedule.first
     prices = bars.raw_close if "raw_close" in bars.fields else bars.close
     last_prices = carried_forward(prices)[-1]
-    account = None if holdings is None else _account(prepared, prices, idle, holdings, settings.get("cash"))
+    account = None
+    if holdings is not None:
+        owned = read_holdings(holdings, bars.symbols, notes)
+        account = _account(prepared, prices, idle, *owned, settings.get("cash"))
 
     held = None if account is None else account.held
     stateless = type(trader.rule).weights is TableRule.weights
@@ -182,14 +185,18 @@ def _forecasts(prepared: PreparedRun, first: int) -> ForecastTable:
 
 
 def _account(
-    prepared: PreparedRun, prices: np.ndarray, idle: np.ndarray | None, holdings: Any, typed_cash: Any
+    prepared: PreparedRun,
+    prices: np.ndarray,
+    idle: np.ndarray | None,
+    shares: np.ndarray,
+    cash: float | None,
+    typed_cash: Any,
 ) -> Ledger:
     """The user's account in a market that stands still at the last unadjusted prices. It decides on row 1.
 
     Row 0 carries the last known prices, to value a holding that has none on the last bar.
     """
     bars = prepared.bars
-    shares, cash = read_holdings(holdings, bars.symbols)
     if cash is None:
         cash = prepared.settings["cash"] if typed_cash is not None or not shares.any() else 0.0
     fields = {"close": np.vstack([carried_forward(prices)[-1], prices[-1], prices[-1]])}

@@ -1,32 +1,35 @@
 """Extra inputs from a table of their own."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...core.errors import UserError
-from ...core.formats import listing
+from ...core.formats import counted, listing
 from ..calendar import DAY, stamp_text
 from ..prices.layouts import extra_name, is_bookkeeping, numeric_columns
 from ..prices.panel import DatedValues, Panel, align, long_block
-from ..tables.columns import KEYS, Hints, find_roles
-from ..tables.dates import Stamps, dated_rows, read_dates
+from ..tables.columns import KEYS, Hints, find_roles, plain
+from ..tables.dates import Stamps, dated_rows
 from ..tables.files import read_table
 from ..tables.memory import require_memory
 from ..tables.numbers import read_numbers
 from ..tables.table import Table
 from .joins import latest, require_same_zoning
-from .spans import holds_dates
+from .other_columns import refuse_dates, refuse_side_by_side, second_dates, unused_note, with_symbols
 from .staleness import STALE, is_overdue, stale_example
+from .symbols import respellings
 from .timing import in_doubt_until, is_timed, known_from, turns_longer
 
+_ANY_VALUE = ("value", "values", "val", "obsvalue", "amount", "actual")
 _DELAYED = "Features show only once their day or period is over"
 _TURNED = "Date these values by the end of their period, since the rows before them do not show its length"
 
 
 def add_features(panel: Panel, source: Any, date_format: str | None) -> None:
     """Each value holds from when it is known until the next one."""
-    blocks = _read(source, panel.symbols, Hints(date_format=date_format))
+    blocks = _read(source, panel.symbols, Hints(date_format=date_format), panel.notes)
     origin, stamps = blocks[0].origin, blocks[0].stamps
     if stamps.timed and is_timed(panel.dates):
         require_same_zoning(origin, stamps.utc is not None, panel.zoned)
@@ -43,6 +46,8 @@ def add_features(panel: Panel, source: Any, date_format: str | None) -> None:
             f"{origin} has no value that is known by the last bar, {stamp_text(panel.dates[-1])}."
         )
     panel.notes.append(f"Features: {listing(given.fields)}.")
+    if columns > 1 and (without := sorted(set(panel.symbols) - set(given.symbols))):
+        panel.notes.append(f"No features: {counted(len(without), 'symbol')} ({listing(without, 5)}).")
     panel.notes += [f"{lead}: {listing(x.values(), 3, width=200)}." for lead, x in remarks.items() if x]
 
 
@@ -92,17 +97,23 @@ def _joined(
     return joined[:, 0] if market_wide else joined
 
 
-def _read(source: Any, symbols: list[str], hints: Hints) -> list[DatedValues]:
+def _read(source: Any, symbols: list[str], hints: Hints, notes: list[str]) -> list[DatedValues]:
     """Long; wide, as one feature named after the file; or market-wide, under the symbol ''."""
     table = read_table(source, label="The features DataFrame")
     keys = find_roles(table.names, KEYS, hints, table.origin)
     table, stamps = dated_rows(table, keys, hints)
-    _refuse_later_dates(table, keys, stamps, hints.date_format)
-    free = [at for at, name in enumerate(table.names) if at not in keys.values() and not is_bookkeeping(name)]
-    numbers = read_numbers(table, numeric_columns(table, free))
+    keys, known = with_symbols(table, keys, symbols), set(symbols)
+    free = [at for at in range(len(table.names)) if at not in keys.values()]
+    dated = _check_dates(table, keys, stamps, [at for at in free if table.names[at] not in known], hints)
+    free = [at for at in free if at not in dated]
+    named = [at for at in free if table.names[at] in known or not is_bookkeeping(table.names[at])]
+    numbers = read_numbers(table, numeric_columns(table, named))
     if not numbers or table.headless:
         raise UserError(f"{table.origin} needs a header, a date column and at least one column of numbers.")
-    names, known = [table.names[at] for at in numbers], set(symbols)
+    if len(numbers) == 1 and plain(table.names[min(numbers)]) in _ANY_VALUE:
+        _require_one_series(table, keys, [at for at in named if at not in numbers])
+    notes += unused_note(table, [*keys.values(), *numbers], "features")
+    names = [table.names[at] for at in numbers]
     owners = table.owners and [table.owners[at] for at in numbers]
     if (
         not owners
@@ -121,25 +132,39 @@ def _read(source: Any, symbols: list[str], hints: Hints) -> list[DatedValues]:
         blocks = [long_block(table, stamps, keys["symbol"], dict(values))]
     else:
         return [DatedValues(table.origin, table.rows, stamps, [""], dict(values))]
-    kept = [narrowed for block in blocks if (narrowed := block.only(known.__contains__)) is not None]
+    position = respellings([symbol for block in blocks for symbol in block.symbols], symbols)
+    kept = [narrowed for block in blocks if (narrowed := block.only(position.__contains__)) is not None]
     if not kept:
         raise UserError(
             f"{table.origin} names none of the data's symbols: it has {listing(blocks[0].symbols, 3)}, "
             f"and the data has {listing(symbols, 3)}."
         )
-    return kept
+    return [replace(block, symbols=[symbols[position[s]] for s in block.symbols]) for block in kept]
 
 
-def _refuse_later_dates(table: Table, keys: dict[str, int], stamps: Stamps, date_format: str | None) -> None:
-    """A second date, such as that of a filing, may say that a value was not yet known on the first."""
-    for at, cells in enumerate(table.columns):
-        if at in keys.values() or not holds_dates(cells, date_format):
-            continue
-        later = read_dates(table, cells, date_format).local.astype("datetime64[D]") > stamps.local
-        if later.any():
-            row, name, used = int(later.argmax()), table.names[at], table.names[keys["date"]]
-            raise table.error(
-                row,
-                f"'{table.cell(row, at)}' in column '{name}' is later than the row's '{used}', so its values "
-                "might show too early. Keep one column 'date', with the day on which they became known.",
+def _check_dates(
+    table: Table, keys: dict[str, int], stamps: Stamps, columns: list[int], hints: Hints
+) -> list[int]:
+    """The other columns of dates. One, such as a filing's, may say that a value was not yet known."""
+    dated = dict(second_dates(table, keys, stamps, columns, hints.date_format))
+    for at, times in dated.items():
+        if plain(table.names[at]) != "closetime":  # an exchange's name for the end of the same bar
+            cause = (
+                "is later than {}, so its values might show too early. Keep one column 'date', with the "
+                "day on which they became known."
+            )
+            refuse_dates(table, keys, at, times > stamps.local, cause)
+            refuse_side_by_side(table, keys, at, times < stamps.local)
+    return list(dated)
+
+
+def _require_one_series(table: Table, keys: dict[str, int], texts: list[int]) -> None:
+    """Beside a column called `value`, text that changes from row to row says what each is the value of."""
+    owners = table.labels(keys["symbol"])[1] if "symbol" in keys else np.zeros(len(table), dtype=int)
+    for at in texts:
+        names, codes = table.labels(at)
+        if "" not in names and len(np.unique(owners + codes * np.int64(len(table)))) > len(np.unique(owners)):
+            raise UserError(
+                f"{table.origin} seems to hold several series, named in column '{table.names[at]}': "
+                f"{listing(names, 3)}. Give each a column of its own, or remove that column if they are one."
             )

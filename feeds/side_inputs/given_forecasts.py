@@ -1,5 +1,6 @@
 """A table of forecasts made elsewhere, lined up with the prices."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -12,16 +13,20 @@ from ..bars import Bars
 from ..calendar import stamp_text
 from ..prices.layouts import is_bookkeeping, numeric_columns
 from ..prices.panel import DatedValues, align, long_block
-from ..tables.columns import KEYS, Hints, find_roles
+from ..tables.columns import KEYS, Hints, find_roles, plain
 from ..tables.dates import Stamps, dated_rows
 from ..tables.files import read_table
 from ..tables.numbers import read_numbers
 from ..tables.table import Table, clean_label, symbol_columns
 from .joins import require_same_zoning
+from .other_columns import refuse_dates, second_dates, unused_note, with_symbols
+from .symbols import respellings
 from .timing import is_timed
 
 _PARTS = {"forecast": "value", "prob_up": "prob_up", "volatility": "volatility"}
 _LIMITS = {"prob_up": (0, 1, "from 0 to 1"), "volatility": (0, np.inf, "zero or more")}
+_TRAINING = re.compile("train|fit")
+_TARGET = re.compile("target|horizon|label|next|until|expir|matur|exit|^end|^for(date|day)?$|for$")
 
 
 def read_forecasts(
@@ -31,14 +36,17 @@ def read_forecasts(
     date_format: str | None = None,
     known_symbols_only: bool = False,
     zoned: bool = False,
+    notes: list[str] | None = None,
 ) -> dict[str, np.ndarray]:
     """`value`, and any `prob_up` and `volatility`, on every row of `bars`; NaN where there is no forecast."""
     table = read_table(source, label="The forecasts DataFrame")
     dates = bars.dates.to_numpy()
     times = (lambda stamps: stamps.instants) if is_timed(dates) else Stamps.days
-    position = symbol_columns(bars.symbols, table)
+    read = _forecast_blocks(table, bars, Hints(date_format=date_format), [] if notes is None else notes)
     blocks = []
-    for block in _forecast_blocks(table, bars, Hints(date_format=date_format)):
+    names = [symbol for block in read for symbol in block.symbols]
+    position = respellings(names, bars.symbols) | symbol_columns(bars.symbols, table)
+    for block in read:
         if block.stamps.timed and is_timed(dates):
             require_same_zoning(table.origin, block.stamps.utc is not None, zoned)
         strangers = [symbol for symbol in block.symbols if symbol not in position]
@@ -60,25 +68,33 @@ def read_forecasts(
     return parts
 
 
-def _forecast_blocks(table: Table, bars: Bars, hints: Hints) -> list[DatedValues]:
-    names = ["" if name in bars.symbols else name for name in table.names]
+def _forecast_blocks(table: Table, bars: Bars, hints: Hints, notes: list[str]) -> list[DatedValues]:
+    symbols = set(bars.symbols)
+    names = ["" if name in symbols else name for name in table.names]
     roles = find_roles(names, (*KEYS, *_PARTS), hints, table.origin)
     table, stamps = dated_rows(table, roles, hints)
+    roles = with_symbols(table, roles, bars.symbols)
     parts = {part: roles[role] for role, part in _PARTS.items() if role in roles}
+    free = [at for at in range(len(names)) if at not in roles.values()]
+    tickers = {at for at in free if table.names[at] in symbols}
+    dated = _check_dates(table, roles, stamps, [at for at in free if at not in tickers], hints)
     if "value" not in parts:
-        free = [at for at in range(len(names)) if at not in roles.values()]
-        free = numeric_columns(table, [at for at in free if not names[at] or not is_bookkeeping(names[at])])
-        free = [at for at in free if table.names[at]]
+        free = [at for at in free if at not in tickers and at not in dated and not is_bookkeeping(names[at])]
+        free = sorted([*tickers, *numeric_columns(table, free)])
         lone = len(free) == 1 and ("symbol" in roles or (len(bars.symbols) == 1 and names[free[0]]))
         if not free or ("symbol" in roles and not lone):
             raise UserError(f"{table.origin} has no column 'forecast'. It has: {listing(table.names)}.")
         if not lone:
+            notes += unused_note(table, [*free, *(roles[key] for key in KEYS if key in roles)], "forecasts")
             wide = read_numbers(table, free).items()
             return [
                 DatedValues(table.origin, table.rows, stamps, [table.names[at]], {"value": v})
                 for at, v in wide
             ]
         parts["value"] = free[0]
+    if plain(name := table.names[parts["value"]]) != "forecast":
+        notes.append(f"The forecasts are the column '{name}'.")
+    notes += unused_note(table, [*roles.values(), parts["value"]], "forecasts")
     numbers = read_numbers(table, parts.values())
     values = {part: numbers[at] for part, at in parts.items()}
     if "symbol" in roles:
@@ -89,6 +105,25 @@ def _forecast_blocks(table: Table, bars: Bars, hints: Hints) -> list[DatedValues
             "choose one with --symbols."
         )
     return [DatedValues(table.origin, table.rows, stamps, [clean_label(bars.symbols[0])], values)]
+
+
+def _check_dates(
+    table: Table, roles: dict[str, int], stamps: Stamps, columns: list[int], hints: Hints
+) -> list[int]:
+    """The other columns of dates. Any that may be when a forecast was made must agree with the row's."""
+    dated = dict(second_dates(table, roles, stamps, columns, hints.date_format))
+    days = stamps.local.astype("datetime64[D]")
+    for at, times in dated.items():
+        name, other_days = plain(table.names[at]), times.astype("datetime64[D]")
+        training = bool(_TRAINING.search(name))  # the end of training may be earlier, and a target later
+        later, earlier = times > stamps.local if stamps.timed else other_days > days, other_days < days
+        wrong = (later & (not _TARGET.search(name) or training)) | (earlier & (not training))
+        cause = (
+            "is not {}, so it is not clear when the forecast was made. Keep one column 'date', with the bar "
+            "at whose close it was made. The day that it is for may stay as 'target_date'."
+        )
+        refuse_dates(table, roles, at, wrong, cause)
+    return list(dated)
 
 
 def _check_forecasts(block: DatedValues, times: np.ndarray, bars: Bars) -> None:

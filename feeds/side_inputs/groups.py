@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..tables.columns import NAMES, plain
 from ..tables.files import read_table
 from ..tables.numbers import is_missing
 from ..tables.table import Table, as_text
+from .other_columns import unused_note
 from .spans import ALWAYS, date_columns, read_days, side_of
 from .symbols import symbol_column, symbol_finder
 
@@ -62,6 +64,7 @@ def read_groups(source: Any, panel: Panel, date_format: str | None, column: str 
         groups[first_bars[row] :, at] = numbers[row]
         groups[stops[row] :, at] = np.nan
     _note(table, table.names[group_at], groups, panel, dated=bool((starts > ALWAYS[0]).any()))
+    panel.notes += unused_note(table, [symbol_at, group_at, *dated], "groups")
     return groups
 
 
@@ -69,7 +72,7 @@ def _number(name: str) -> float:
     """From the name alone, so that no other row can change it. A code such as 45 is its own number."""
     if re.fullmatch(r"\d{1,12}(\.0+)?", name):
         return float(name)
-    spelling = " ".join(name.casefold().split())
+    spelling = "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
     return float(int.from_bytes(hashlib.blake2b(spelling.encode(), digest_size=6).digest()))
 
 

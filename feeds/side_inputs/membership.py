@@ -14,8 +14,10 @@ from ..prices.panel import Panel
 from ..tables.columns import NAMES, Hints, plain
 from ..tables.dates import dated_rows
 from ..tables.files import read_table
+from ..tables.numbers import is_missing
 from ..tables.table import Table, as_text, matches
-from .spans import ALWAYS, date_columns, read_days, side_of
+from .other_columns import refuse_marks, unused_note
+from .spans import ALWAYS, date_columns, numbered_days, read_days, side_of
 from .symbols import symbol_column, symbol_finder
 
 type Spell = tuple[str, np.datetime64, np.datetime64]  # a symbol, its first day in and its first day out
@@ -50,7 +52,7 @@ def read_membership(source: Any, panel: Panel, date_format: str | None) -> np.nd
             f"{table.origin} makes none of the data's symbols ({listing(panel.symbols, 3)}) a member from "
             f"{stamp_text(panel.dates[0])} to {stamp_text(panel.dates[-1])}."
         )
-    _note_columns(panel, table, roles, unused)
+    _note_columns(panel, table, roles)
     _note_coverage(panel, found, members)
     return members
 
@@ -93,12 +95,23 @@ def _require_one_index(table: Table, unused: list[int]) -> None:
                 )
 
 
-def _refuse_marks(table: Table, unused: list[int], pattern: str, cause: str, rows: Any = True) -> None:
+def _refuse_numbered_ends(table: Table, unused: list[int], starts: np.ndarray) -> None:
+    """Day numbers that come after the starts may be the ends, and so may years that only some rows have."""
     for at in unused:
-        marked = matches(as_text(table.columns[at]), rf"\s*(?:{pattern})\s*") & rows
-        if marked.any():
-            row = int(marked.argmax())
-            raise table.error(row, f"'{table.cell(row, at)}' in column '{table.names[at]}' seems to {cause}")
+        text = as_text(table.columns[at])
+        years, blank = matches(text, r"\s*(19|20)\d\d(\.0)?\s*"), is_missing(text)
+        if blank.all() or plain(table.names[at]) in NAMES["symbol"]:
+            continue
+        if blank.any() and (years | blank).all():
+            cells = text.filter(years).to_pylist()
+            ends = np.array([f"{cell.strip()[:4]}-12-31" for cell in cells], dtype="datetime64[us]")
+        elif (days := numbered_days(table, at)) is not None:
+            ends = days[~blank]
+        else:
+            continue
+        if (ends >= starts[~blank]).all():
+            cause = "be when it left. If so, give that day in a column end_date. If not, remove the column."
+            refuse_marks(table, [at], ".+", cause, ~blank)
 
 
 def _spells(
@@ -114,7 +127,9 @@ def _spells(
     # Beside end dates, a 0 or a No is about something else.
     endless = bounds[1] >= ALWAYS[1]
     cause = "mark a symbol as out, but no end_date says from when. Give that, or remove the column."
-    _refuse_marks(table, unused, _OUT if endless.all() else _GONE, cause, endless)
+    refuse_marks(table, unused, _OUT if endless.all() else _GONE, cause, endless)
+    if endless.all():
+        _refuse_numbered_ends(table, unused, bounds[0])
     if "end" in roles and plain(table.names[roles["end"]]).startswith(("end", "to", "until", "validto")):
         _refuse_last_days(table, roles["end"], codes, bounds)
     for row, (code, start, end, blank) in enumerate(zip(codes, *bounds, np.isnat(days).all(axis=0))):
@@ -148,8 +163,8 @@ def _snapshots(
     """Each date's list of members holds until the next."""
     table, stamps = dated_rows(table, roles, Hints(date_format=date_format))
     advice = "List only the members on each date, all of them, or give symbol,start_date,end_date."
-    _refuse_marks(table, unused, _OUT, f"mark a symbol as out. {advice}")
-    _refuse_marks(table, unused, _CHANGE, f"mark a change. {advice}")
+    refuse_marks(table, unused, _OUT, f"mark a symbol as out. {advice}")
+    refuse_marks(table, unused, _CHANGE, f"mark a change. {advice}")
     cells, codes = table.labels(roles["symbol"])
     listed = [re.findall(r"[^,;|\s\[\]'\"]+", cell) for cell in cells]
     lists: dict[np.datetime64, set[str]] = {}
@@ -167,7 +182,7 @@ def _snapshots(
         since |= dict.fromkeys(members - since.keys(), day)
 
 
-def _note_columns(panel: Panel, table: Table, roles: dict[str, int], unused: list[int]) -> None:
+def _note_columns(panel: Panel, table: Table, roles: dict[str, int]) -> None:
     meanings = {"end": "first day out", "last": "last day in"}
     for role in roles.keys() & meanings:
         column = "the third column" if table.headless else f"'{table.names[roles[role]]}'"
@@ -176,8 +191,7 @@ def _note_columns(panel: Panel, table: Table, roles: dict[str, int], unused: lis
         panel.notes.append(
             "The membership has no end dates. If it lists today's members, they are survivors."
         )
-    if unused:
-        panel.notes.append(f"Not used for membership: {listing([table.names[at] for at in unused])}.")
+    panel.notes += unused_note(table, roles.values(), "membership")
 
 
 def _note_coverage(panel: Panel, found: dict[str, bool], members: np.ndarray) -> None:

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..tables.columns import NAMES, plain
 from ..tables.dates import not_a_date, read_dates
@@ -18,6 +19,7 @@ type Side = Literal["start", "end", "last"]  # the first day in, the first day o
 
 ALWAYS = np.array(["0001-01-01", "9999-12-31"], dtype="datetime64[us]")
 SAMPLE_CELLS = 20
+_LIKELY = np.array(["1950", "2100"], dtype="datetime64[us]")
 _SIDES: dict[Side, str] = {  # whole names, without the words of _FILLER
     "last": r"last|thru|through|ending",
     "end": r"end|to|until|till|out|left|leave|exit(ed)?|stop|(delet|remov|drop|exclu|delist)\w*|bis",
@@ -61,6 +63,20 @@ def holds_dates(cells: pa.ChunkedArray, date_format: str | None) -> bool:
     text = as_text(pa.chunked_array([cells.unique()[:SAMPLE_CELLS]]))
     sample = text.filter(pa.array(~_is_open(text))).to_pylist()
     return 3 * sum(_is_date(cell.strip(), date_format) for cell in sample) > len(sample)
+
+
+def numbered_days(table: Table, column: int) -> np.ndarray | None:
+    """The times in a column of whole numbers, if all could be spreadsheet day numbers or Unix times."""
+    text = as_text(table.columns[column])
+    numbers = matches(text, r"\s*(\d{5}|\d{9,19})(\.0*)?\s*")
+    if not numbers.any() or not (numbers | _is_open(text)).all():
+        return None
+    times = read_dates(table, pc.if_else(numbers, text, None), None).local[numbers]
+    if not ((times >= _LIKELY[0]) & (times < _LIKELY[1])).all():
+        return None
+    days = np.full(len(table), np.datetime64("NaT", "us"))
+    days[numbers] = times
+    return days
 
 
 def _is_date(cell: str, date_format: str | None) -> bool:

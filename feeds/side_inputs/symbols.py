@@ -1,7 +1,8 @@
 """Finding the data's symbols in a table from another vendor."""
 
 import re
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Collection, Sequence
 
 from ..tables.columns import NAMES, plain
 from ..tables.table import Table
@@ -14,8 +15,15 @@ def symbol_finder(symbols: Sequence[str]) -> Callable[[str], int | None]:
     return lambda name: position.get(name, position.get(_loosely(name)))
 
 
+def respellings(names: Collection[str], symbols: Sequence[str]) -> dict[str, int]:
+    """The position of each name among `symbols`, unless the names also have that symbol's own spelling."""
+    find, given = symbol_finder(symbols), set(names)
+    found = {name: at for name in names if (at := find(name)) is not None}
+    return {name: at for name, at in found.items() if name == symbols[at] or symbols[at] not in given}
+
+
 def _loosely(symbol: str) -> str:
-    return re.sub(r"[./ ]", "-", symbol.upper())
+    return re.sub(r"[./ ]", "-", unicodedata.normalize("NFKC", symbol).upper().rstrip("."))
 
 
 def symbol_column(table: Table, symbols: Sequence[str]) -> int | None:

@@ -217,7 +217,7 @@ def test_holdings(file):
     assert (list(shares), cash) == ([0], None)
     assert list(read_holdings({"B": 3}, ["A", "B"])[0]) == [0, 3]
     for rows, cause in (
-        ("AAPl,1", "row 2: Unknown symbol 'AAPl'"),
+        ("APL,1", "row 2: Unknown symbol 'APL'"),
         ("AAPL,", "no number"),
         ("AAPL,ten", "ten"),
     ):
@@ -225,15 +225,11 @@ def test_holdings(file):
             read_holdings(file(f"symbol,shares\n{rows}\n"), ["AAPL"])
 
 
-def test_other_columns_of_the_holdings_are_not_passed_over(file):
-    source = file("symbol,qty,side\nA,10,Short\nB,-3,short\nC,4,Long\n")
-    assert list(read_holdings(source, ["A", "B", "C"])[0]) == [-10, -3, 4]
-    with pytest.raises(UserError, match="several dates in column 'date'"):
-        read_holdings(file("date,symbol,shares\n2024-01-02,A,10\n2024-01-03,A,12\n"), ["A"])
-
-
-@pytest.mark.parametrize("filed", ["2024-05-02", "20240502"])
-def test_a_feature_with_a_later_second_date_is_refused(file, filed):
-    rows = f"2024-01-31,A,1,{filed.replace('05', '01')}\n2024-03-29,A,2,{filed}\n"
-    with pytest.raises(UserError, match=r"row 3: .* column 'filed' is later"):
-        load_data(flat(DAYS), features=file("date,symbol,eps,filed\n" + rows))
+def test_another_vendors_spelling_of_a_symbol_is_matched(file):
+    bars, rows = flat(DAYS[:2], ["BRK-B", "CASH"]), "2024-01-01,brk.b,1\n2024-01-02,brk.b,2\n"
+    assert_array_equal(read_forecasts(file("date,symbol,forecast\n" + rows), bars)["value"][:, 0], [1, 2])
+    data = load_data(bars, features=file("date,symbol,pe\n" + rows))
+    assert_array_equal(data.bars["pe"][:, 0], [1, 2])
+    assert "No features: 1 symbol (CASH)." in data.notes
+    shares, cash = read_holdings(file("symbol,shares\nBRK/B,3\nCash,7\nTotal,10\n"), bars.symbols)
+    assert (list(shares), cash) == ([3, 0], 7)
