@@ -54,30 +54,38 @@ def changing_feature(rng, dates):
     return pd.DataFrame({"date": stamps.normalize().unique()}).assign(rate=lambda x: rng.random(len(x)))
 
 
+def layouts(raw):
+    """The same market as different vendors give it. The reader has to work out which it is."""
+    rows = raw[["date", "symbol", "open", "close", "volume"]]
+    factor, events = raw["adj_close"] / raw["close"], raw[["split", "dividend"]]
+    adjusted = rows.assign(open=raw["open"] * factor, close=raw["adj_close"], volume=raw["volume"] / factor)
+    yfinance = events.rename(columns={"split": "Stock Splits"})
+    return [
+        rows.assign(adj_close=raw["adj_close"]),
+        rows.assign(**events),
+        adjusted.assign(**yfinance),
+    ]
+
+
+def random_prices(rng, dates, layout):
+    raw = pd.concat(history(rng, dates, symbol) for symbol in SYMBOLS)
+    given = layouts(raw.sort_values(["date", "symbol"], ignore_index=True))
+    prices = given[layout % len(given)]
+    with_opens = [SYMBOLS, [], SYMBOLS[:-1], SYMBOLS[-1:]][rng.integers(4)]
+    return prices.assign(open=prices["open"].where(prices["symbol"].isin(with_opens)))
+
+
 def random_run(seed):
     rng = np.random.default_rng(seed)
-    dates = pd.date_range("2023-01-13", periods=BARS, freq=CALENDARS[seed % len(CALENDARS)])
-    prices = pd.concat(history(rng, dates, symbol) for symbol in SYMBOLS).sort_values(["date", "symbol"])
-    adjustment = [["adj_close"], ["split", "dividend"]][rng.integers(2)]
-    prices = prices[["date", "symbol", "open", "close", "volume", *adjustment]]
-    opens = rng.choice(["all", "none", "not the late one", "only the late one"])
-    late = prices["symbol"] == "LATE"
-    prices["open"] = prices["open"].where(
-        {"all": late | True, "none": late & False, "not the late one": ~late, "only the late one": late}[
-            opens
-        ]
-    )
+    dates = pd.date_range("2023-01-13", periods=BARS, freq=rng.choice(CALENDARS))
     days = dates.normalize().unique()
     changes = np.r_[days[:1], np.sort(rng.choice(days[1:], 4, replace=False))]
+    features = pd.concat(changing_feature(rng, dates).assign(symbol=symbol) for symbol in SYMBOLS)
+    members = [",".join(["ALFA", *rng.permutation(SYMBOLS[1:])[:4]]) for _ in changes]
     tables = {
-        "data": prices,
-        "features": changing_feature(rng, dates),
-        "membership": pd.DataFrame(
-            {
-                "date": changes,
-                "tickers": [",".join(["ALFA", *rng.permutation(SYMBOLS[1:])[:4]]) for _ in changes],
-            }
-        ),
+        "data": random_prices(rng, dates, seed),
+        "features": [features, changing_feature(rng, dates)][rng.integers(2)],
+        "membership": pd.DataFrame({"date": changes, "tickers": members}),
         "groups": pd.DataFrame(
             {"date": changes, "symbol": rng.choice(SYMBOLS[:2], 5), "sector": rng.choice([10, 20, 30], 5)}
         ),
@@ -86,7 +94,7 @@ def random_run(seed):
         "fill": [None, None, "close", "next-close"][rng.integers(4)],
         "rule": "AB"[rng.integers(2)],
         "k": int(rng.integers(1, 3)),
-        "rebalance": [None, "weekly", 3][rng.integers(3)],
+        "rebalance": [None, 3, "weekly"][rng.integers(3 if len(days) == BARS else 2)],
         "slippage_bps": 5,
         "risk_free": rng.choice([0, 0.05]),
         "max_volume_share": [None, 0.05][rng.integers(2)],
@@ -111,7 +119,12 @@ def run(folder, tables, settings, form, in_one_file, until):
             rows.to_csv(files["data"] / f"{symbol}.csv", index=False, **form)
     for name, table in known.items():
         table.to_csv(files[name], index=False, **form)
-    return nextbar.backtest(ReadsEverything, **files, **settings, jobs=1)
+    try:
+        return nextbar.backtest(ReadsEverything, **files, **settings, jobs=1)
+    except UserError as error:
+        if "--date-format" not in str(error):  # a file of two rows may not show the order of day and month
+            raise
+    return nextbar.backtest(ReadsEverything, **files, **settings, date_format=form["date_format"], jobs=1)
 
 
 def past(result, until):
