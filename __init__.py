@@ -1,6 +1,8 @@
 """Would a forecasting model have made money out of sample, after costs, and was that skill or luck?"""
 
 # Lazy, so that `--help` does not wait for pandas and Numba.
+lazy from .archive.comparison import ComparisonResult, compare
+lazy from .archive.load import SavedRun, SavedStudy, load
 lazy from .backtests.audit import CheckFailed, CheckReport, check_signal
 lazy from .backtests.decision import Decision, today
 lazy from .backtests.result import Result
@@ -19,7 +21,8 @@ lazy from .studies.result import StudyResult
 lazy from .studies.run import study
 
 __all__ = [
-    "Bars", "CheckFailed", "CheckReport", "Decision", "Forecast", "ForecastFeed", "ForecastTable", "Lagged",
-    "PluginError", "Replication", "Result", "Rule", "Signal", "StudyResult", "UserError",
-    "backtest", "check_signal", "evaluate", "feeds_for", "replicate", "study", "today",
+    "Bars", "CheckFailed", "CheckReport", "ComparisonResult", "Decision", "Forecast", "ForecastFeed",
+    "ForecastTable", "Lagged", "PluginError", "Replication", "Result", "Rule", "SavedRun", "SavedStudy",
+    "Signal", "StudyResult", "UserError",
+    "backtest", "check_signal", "compare", "evaluate", "feeds_for", "load", "replicate", "study", "today",
 ]  # fmt: skip

@@ -1,5 +1,6 @@
 """What a backtest returns."""
 
+import tomllib
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,11 @@ from .config import FORMAT, config_text
 from .folder import LazyTable, check_folder, new_folder_name, write_folder
 from .prepare import PreparedRun
 from .provenance import input_paths
+from .tries import announce_tries
 lazy from ..reports.run_page import equity_figure, notebook_html, render
 lazy from ..reports.run_text import summary_text
 
-FILE_STEMS = ("equity", "forecasts", "positions", "trades", "fits", "config", "report")
+FILE_STEMS = ("equity", "forecasts", "positions", "trades", "fits", "track", "config", "report")
 
 
 class Result:
@@ -90,6 +92,19 @@ class Result:
         """Each figure for the strategy, beside the benchmarks."""
         return pd.DataFrame(self.record.metrics, dtype=float)
 
+    @property
+    def track(self) -> pd.DataFrame:
+        """The series that the tests of skill start from."""
+        return self.analysis.track.table(self.account.index)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The contents of config.toml."""
+        return tomllib.loads(self._config_text())
+
+    def _config_text(self) -> str:
+        return config_text(self.record.settings, self._prepared.data_hash)
+
     @cached_property
     def forecasts(self) -> pd.DataFrame:
         return self._table("forecasts")
@@ -122,17 +137,21 @@ class Result:
 
     def save(self, folder: FilePath | None = None) -> Path:
         """Writes the output folder: `folder`, or a new one in results/."""
-        tables: dict[str, LazyTable] = {"equity": self.account.reset_index()}
+        tables: dict[str, LazyTable] = {
+            "equity": self.account.reset_index(),
+            "track": self.track.reset_index(),
+        }
         tables |= {name: partial(self._table, name) for name in ("forecasts", "positions", "trades")}
         if len(self.fits):
             tables["fits"] = self.fits
         texts = {
-            "config.toml": config_text(self.record.settings, self._prepared.data_hash),
+            "config.toml": self._config_text(),
             "report.html": render(self.record, self.analysis),
         }
         check = partial(check_folder, stems=FILE_STEMS, inputs=input_paths(self.record.settings))
         folder = folder or new_folder_name(self.record.title)
         self.folder = write_folder(folder, self.summary, tables, texts, check)
+        announce_tries(self.folder)
         return self.folder
 
     def plot(self) -> Any:

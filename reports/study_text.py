@@ -30,7 +30,7 @@ def banner(summary: Summary) -> Banner:
             "Too good to be true: check for look-ahead.", [summary["implausible"], sentences[0]], "warning"
         )
     if summary["deflated_sharpe"] is None:
-        return Banner("This study cannot tell skill from luck.", sentences)
+        return Banner("The tests cannot tell skill from luck here.", sentences)
     beats = summary["spa_p_value"] is not None and summary["spa_p_value"] <= SIGNIFICANT
     if beats and not summary["skill"]:
         return Banner("Some variant beats its benchmark, but that falls short of showing skill.", sentences)
@@ -57,7 +57,7 @@ def _luck(summary: Summary) -> str:
 
 
 def _choosing(summary: Summary) -> list[str]:
-    sentences, chosen = [], summary["selection"]
+    sentences, chosen = [], summary.get("selection")
     if (spa := summary["spa_p_value"]) is not None:
         found = "some variant earns" if spa <= SIGNIFICANT else "no variant clearly earns"
         sentences.append(
@@ -109,7 +109,6 @@ def leaderboard(summary: Summary, most: int | None = None) -> Table:
 
 
 def tests_table(summary: Summary) -> Table:
-    members, candidates = summary["confidence_set"], summary["confidence_set_candidates"]
     rows = {
         "deflated_sharpe": [
             "Deflated Sharpe ratio",
@@ -122,12 +121,14 @@ def tests_table(summary: Summary) -> Table:
             p_value(summary["spa_p_value"]),
             "at most 0.05 if some variant beats its matched benchmark after costs",
         ],
-        "confidence_set": [
-            "Model confidence set",
-            "n/a" if members is None else f"{len(members)} of {candidates}",
-            "leading variants that cannot be told from the best",
-        ],
     }
+    if "confidence_set" in summary:
+        members = summary["confidence_set"]
+        rows["confidence_set"] = [
+            "Model confidence set",
+            "n/a" if members is None else f"{len(members)} of {summary['confidence_set_candidates']}",
+            "leading variants that cannot be told from the best",
+        ]
     for name in rows.keys() & summary["undefined"].keys():
         rows[name][2] = summary["undefined"][name]
     return Table(

@@ -1,5 +1,6 @@
 """What a study returns."""
 
+import tomllib
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 lazy from plotly.graph_objects import Figure
 
 from ..analyzers.returns.shared_dates import bridged
+from ..analyzers.returns.track import SERIES
 from ..backtests.config import config_text
 from ..backtests.earlier_run import BEST
 from ..backtests.folder import check_folder, new_folder_name, write_folder
@@ -17,6 +19,7 @@ from ..backtests.result import FILE_STEMS as RUN_STEMS
 from ..backtests.result import Result
 from ..backtests.run import run
 from ..backtests.settings import changed
+from ..backtests.tries import announce_tries
 from ..feeds.sources.kinds import FilePath
 from ..reports.study_page import equity_figure, render
 from ..reports.study_text import summary_text
@@ -26,7 +29,7 @@ from .analysis.summary import summarize
 from .grid.table import commands, settings_table, varied_columns
 from .sweep.variant_trader import FIGURES
 
-FILE_STEMS = ("results", "equity", "selection", "config", "report")
+FILE_STEMS = ("results", "equity", "selection", "tracks", "config", "report")
 
 
 class StudyResult:
@@ -68,6 +71,27 @@ class StudyResult:
         sweep, traded = self._sweep, self.comparison.traded
         values = sweep.returns[traded] if sweep.errors else sweep.returns
         return pd.DataFrame(values.T, index=self.dates[1:], columns=pd.Index(traded, name="variant"))
+
+    @property
+    def tracks(self) -> pd.DataFrame | None:
+        """Each distinct variant's `Result.track`, one below the other; None for a study that is too large."""
+        if not self._sweep.tracks.size:
+            return None
+        variants, dates = self.comparison.distinct, self.dates
+        values = np.pad(self._sweep.tracks[variants], ((0, 0), (0, 0), (1, 0)), constant_values=np.nan)
+        keys = {
+            "variant": variants.repeat(len(dates)),
+            "date": dates[np.tile(range(len(dates)), len(variants))],
+        }
+        return pd.DataFrame(keys | {name: values[:, at].ravel() for at, name in enumerate(SERIES)})
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The contents of config.toml."""
+        return tomllib.loads(self._config_text())
+
+    def _config_text(self) -> str:
+        return config_text(self._config, self._sweep.plan.shared.data_hash)
 
     def forecasts(self, variant: int) -> ForecastTable:
         """The arrays of this variant's model, with a row for each of `dates`."""
@@ -116,8 +140,10 @@ class StudyResult:
         overfitting = self.comparison.overfitting
         ranks = None if overfitting is None else overfitting.ranks
         tables = {"results": self.results.reset_index(), "equity": self.equity.reset_index()}
+        if (tracks := self.tracks) is not None:
+            tables["tracks.parquet"] = tracks
         texts = {
-            "config.toml": config_text(self._config, self._sweep.plan.shared.data_hash),
+            "config.toml": self._config_text(),
             "report.html": render(self.summary, self.settings, self.results["sharpe"], self.equity, ranks),
         }
         tables["selection"], check = self.selection, partial(check_study_folder, plain=self._config)
@@ -125,6 +151,7 @@ class StudyResult:
             self.folder = write_folder(folder, self.summary, tables, texts, check, self.best_run.save)
         finally:
             self.best_run.folder = self.folder and self.folder / BEST
+        announce_tries(self.folder)
         return self.folder
 
     def plot(self) -> Any:

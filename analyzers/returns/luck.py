@@ -3,6 +3,7 @@
 Arrays have a row for each bar. Returns are simple returns.
 """
 
+from contextlib import suppress
 from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
@@ -44,6 +45,15 @@ def luck_p_values(active: np.ndarray, seed: int = 0) -> np.ndarray:
     require_bars(len(active))
     p_values = tail_share(flipped_sums(active, seed), active.sum(axis=0))
     return np.where(_bets(active) >= MIN_BARS, p_values, np.nan)
+
+
+def uneven_luck_p_values(active: np.ndarray, bars: np.ndarray, seed: int = 0) -> np.ndarray:
+    """The same for rows of (variants, bars) that lasted `bars` bars each, or NaN bars if they failed."""
+    p_values = np.full(len(active), np.nan)
+    for rows in np.unique(bars[~np.isnan(bars)]):
+        with suppress(Undefined):
+            p_values[bars == rows] = luck_p_values(active[bars == rows, : int(rows) - 1].T, seed)
+    return p_values
 
 
 def luck_p_value(active: np.ndarray, seed: int = 0) -> float:

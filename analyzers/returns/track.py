@@ -4,9 +4,11 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ...strategies.ledger import Ledger
-from ..significance import NOISE
+from ..significance import MIN_BARS, NOISE
+from .shared_dates import returns_between
 
 
 @dataclass(frozen=True)
@@ -33,17 +35,19 @@ class Track:
 
     def between(self, rows: np.ndarray) -> Track:
         """From each of these rows of the account to the next."""
-
-        def compounded(returns: np.ndarray) -> np.ndarray:
-            return np.multiply.reduceat(1 + returns[: rows[-1]], rows[:-1]) - 1
-
-        joined = {name: compounded(getattr(self, name)) for name in SERIES if name != "exposure"}
+        joined = {name: returns_between(getattr(self, name), rows) for name in SERIES if name != "exposure"}
         return Track(exposure=self.exposure[rows[:-1]], **joined)
+
+    def table(self, dates: pd.DatetimeIndex) -> pd.DataFrame:
+        """A row for each bar, dated by its end. The first of `dates` is the start, and has no values."""
+        values = np.column_stack([getattr(self, name) for name in SERIES])
+        rows = np.r_[np.full((1, len(SERIES)), np.nan), values]
+        return pd.DataFrame(rows, dates[: len(rows)].rename("date"), list(SERIES))
 
     @cached_property
     def market_exposure(self) -> np.ndarray:
         """How much of equal weights the matched benchmark holds on each bar."""
-        return self._timing_free + self._picking_slopes()[0]
+        return self._timing_free + self._picking_slopes()[0] if self._steady is None else self._steady
 
     @cached_property
     def active(self) -> np.ndarray:
@@ -62,15 +66,27 @@ class Track:
 
     def active_beyond(self, factors: np.ndarray) -> np.ndarray:
         """`active` with the run's loadings on these (bars, factors) of returns taken out too."""
+        if self._steady is not None:
+            return self.active
         beta, *loadings = self._picking_slopes(factors)
         passive = self.cash + (self._timing_free + beta) * (self.market - self.cash)
         return self.before_costs - passive - factors @ loadings
 
     @cached_property
-    def _timing_free(self) -> np.ndarray:
-        """The mean exposure so far, shifted by what it lags: else a late start would pass for timing."""
+    def _steady(self) -> np.ndarray | None:
+        """The exposure of a run that is a fixed share of the market on all but a few bars.
+
+        Estimates would smear those few bets over every bar, where the market's drift would pass for skill.
+        """
         if not len(self.exposure):
             return self.exposure
+        usual = np.full_like(self.exposure, np.median(self.exposure))
+        departures = self.before_costs - self.cash - usual * (self.market - self.cash)
+        return usual if np.count_nonzero(np.abs(departures) > NOISE) < MIN_BARS else None
+
+    @cached_property
+    def _timing_free(self) -> np.ndarray:
+        """The mean exposure so far, shifted by what it lags: else a late start would pass for timing."""
         earlier = np.concatenate([self.exposure[:1], self.exposure[:-1]])
         so_far = np.cumsum(earlier) / np.arange(1, len(earlier) + 1)
         return so_far + (self.exposure - so_far).mean()

@@ -66,12 +66,16 @@ def summarize(
     for row in (summary["best"], *summary["leaders"], *summary["over_seeds"]):
         shown = settings.loc[row["variant"], varied or settings.columns[:1]].dropna()
         shown = shown.drop("seed", errors="ignore") if "seeds" in row else shown
-        row["label"] = ", ".join(
-            typed(value) if name == "signal" else f"{name.rpartition('.')[2]} {typed(value)}"
-            for name, value in shown.items()
-        )
+        row["label"] = variant_label(shown)
     found = banner(summary)
     return summary | {"headline": found.headline, "verdict": list(found.sentences)}
+
+
+def variant_label(settings: pd.Series) -> str:
+    return ", ".join(
+        typed(value) if name == "signal" else f"{name.rpartition('.')[2]} {typed(value)}"
+        for name, value in settings.items()
+    )
 
 
 def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -1,18 +1,16 @@
 """Trading one model's forecasts in many ways, without Cerebro. It runs here or on any worker."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
 from ...analyzers.forecasts.accuracy import hit_rate
-from ...analyzers.returns.luck import luck_p_values
+from ...analyzers.returns.luck import uneven_luck_p_values
 from ...analyzers.returns.performance import activity, performance
 from ...analyzers.returns.scenarios import equal_weight_account
 from ...analyzers.returns.track import SERIES, Track
-from ...analyzers.significance import Undefined
 from ...backtests.prepare import PreparedRun
 from ...signals.inputs.targets import realized_returns
 from ...signals.walk.forecast_table import ForecastTable
@@ -99,14 +97,6 @@ def trade_batch(
         active[place, : rows - 1], excess[place, : rows - 1] = track.active, track.excess
         if keep_tracks:
             tracks[place, :, : rows - 1] = [getattr(track, name) for name in SERIES]
-    _test_luck(batch, model.settings["seed"])
+    lasted, luck = FIGURES.index("bars"), FIGURES.index("luck_p_value")
+    batch.figures[:, luck] = uneven_luck_p_values(active, batch.figures[:, lasted], model.settings["seed"])
     return batch
-
-
-def _test_luck(batch: Batch, seed: int) -> None:
-    """One matrix product for all the variants that lasted equally long."""
-    lengths = batch.figures[:, FIGURES.index("bars")]
-    for rows in np.unique(lengths[~np.isnan(lengths)]):
-        with suppress(Undefined):
-            active = batch.active[lengths == rows, : int(rows) - 1]
-            batch.figures[lengths == rows, FIGURES.index("luck_p_value")] = luck_p_values(active.T, seed)

@@ -1,0 +1,1 @@
+"""Finished work: opening saved runs and studies, and comparing them as tries."""
