@@ -14,7 +14,7 @@ from nextbar.analyzers.returns.luck import luck_p_values
 from nextbar.analyzers.returns.scenarios import Scenarios, equal_weight_account
 from nextbar.core.console import progress
 from nextbar.feeds.sources.simulated import simulate
-from nextbar.strategies.ledger import Ledger
+from nextbar.strategies.ledger import run_ledger
 from nextbar.strategies.market import AccountTerms, Market
 from nextbar.strategies.rules import Bottom, BottomTop, LongFlat, LongShort, Ranking, Top, TopBottom
 
@@ -60,7 +60,7 @@ def signals(returns):
 def trade(bars, market, ranking, rule):
     """The scenarios of a run, from which a backtest takes its active returns."""
     targets = rule.table(ranking, np.zeros(len(bars.symbols)))
-    ledger = Ledger(market, AccountTerms(), targets)
+    ledger = run_ledger(market, AccountTerms(), targets)
     return Scenarios(ledger, equal_weight_account(ledger.market, ledger.terms))
 
 
@@ -73,7 +73,7 @@ def null_p_values(seed, years):
         for signal, values in signals(bars.returns).items():
             ranking = Ranking(values[TRAIN:])
             for name, rule in rules.items():
-                active[universe, name, signal] = trade(bars, market, ranking, rule).active
+                active[universe, name, signal] = trade(bars, market, ranking, rule).track.active
     return dict(zip(active, luck_p_values(np.column_stack(list(active.values())), seed)))
 
 
@@ -84,7 +84,7 @@ def planted_run(seed, symbols, rule, autocorrelation):
         bars, Market(bars, 1, len(bars) - 1, "next-open"), Ranking(bars.returns[1:].copy()), RULES[rule]
     )
     returns = run.before_costs.returns
-    return returns.mean() / returns.std() * YEAR**0.5, float(luck_p_values(run.active, seed))
+    return returns.mean() / returns.std() * YEAR**0.5, float(luck_p_values(run.track.active, seed))
 
 
 def power(markets, symbols, rule):

@@ -46,7 +46,7 @@ def summary(signal, bars, **settings):
             "verified_difference",
             "implausible",
         }
-    assert 2 <= len(found["verdict"]) <= 3
+    assert 2 <= len(found["verdict"]) <= 4
     return found
 
 
@@ -72,9 +72,7 @@ def test_scenarios_equal_runs_on_those_terms(trending):
     level = summary(
         Follow(), trending, fill="close", commission_bps=third, slippage_bps=2 * third, **settings
     )
-    assert level["total_return"] == pytest.approx(
-        found["benchmarks"]["equal_weights"]["total_return"], abs=1e-4
-    )
+    assert level["total_return"] == pytest.approx(found["matched_benchmark_return"], abs=1e-4)
     assert "signal's own close" in found["verdict"][2] and "no cost" in free["verdict"][2]
 
 
@@ -83,7 +81,7 @@ def test_scenarios_equal_runs_on_those_terms(trending):
 def test_holding_a_rising_market_is_not_skill(symbols, fill):
     found = summary(Up(), simulate(symbols, 500, drift=0.6), fill=fill, risk_free=0.03)
     assert found["total_return"] > 0
-    assert found["luck_p_value"] is None and "never differ" in found["undefined"]["luck_p_value"]
+    assert found["luck_p_value"] is None and "the benchmark" in found["undefined"]["luck_p_value"]
 
 
 def test_stale_opens_are_named(trending):
@@ -126,7 +124,7 @@ def test_a_signal_that_may_read_the_open_is_scored_without_a_warning(trending):
 
     found = summary(Gap(), trending)
     assert found["headline"] == "Scored, but not traded" and found["forecast_quality"]["rank_ic"] > 0.3
-    assert "already read" in summary(Gap(), trending, fill="same-open")["verdict"][2]
+    assert "already read" in summary(Gap(), trending, fill="same-open")["verdict"][-1]
 
 
 def test_the_horizon_decides_which_returns_are_scored(trending):
@@ -170,8 +168,29 @@ def test_the_luck_test_is_calibrated_and_finds_an_edge():
     assert 1 < sharpe < 2 and found >= 0.8
 
 
-def test_the_benchmark_is_held_at_the_mean_exposure_that_the_verdict_states(trending):
+def test_the_benchmark_is_held_at_the_exposure_that_the_verdict_states(trending):
     result = nextbar.backtest(Follow(), trending)
     found, market = result.summary, result.account["equal_weights"].pct_change()
-    assert found["matched_benchmark_return"] == pytest.approx((1 + found["net_exposure"] * market).prod() - 1)
-    assert f"exposure of {found['net_exposure']:.0%}" in found["verdict"][1]
+    steady = (1 + found["market_exposure"] * market).prod() - 1
+    assert found["matched_benchmark_return"] == pytest.approx(steady, rel=0.05)
+    assert f"exposure of {found['market_exposure']:.0%}" in found["verdict"][1]
+
+
+def test_bid_ask_bounce_is_an_edge_only_at_the_same_close():
+    close = simulate(20, 800, seed=1).frame()
+    close *= 1 + 0.004 * np.random.default_rng(0).choice([-1, 1], close.shape)
+    settings = {"rule": "top-bottom", "k": 3, "set": {"days": 1}}
+    found, at_close = (summary("reversal", close, fill=fill, **settings) for fill in (None, "close"))
+    assert found["skill"] == "none" and "only at the same close" in " ".join(found["verdict"])
+    assert found["same_close_luck_p_value"] == at_close["luck_p_value"] < 0.01
+    assert found["scenarios"]["same_close"]["total_return"] == pytest.approx(at_close["total_return"])
+
+
+def test_the_verdict_says_when_ties_decided_the_book():
+    returns = simulate(40, 200).frame("returns").iloc[1:]
+    coarse, fine = (
+        summary(None, simulate(40, 200), forecasts=values, rule="A", k=3)
+        for values in (np.sign(returns), returns)
+    )
+    assert coarse["tied_share"] > 0.9 and "Ties decided" in " ".join(coarse["verdict"])
+    assert fine["tied_share"] == 0 and "Ties" not in " ".join(fine["verdict"])

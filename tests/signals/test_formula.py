@@ -41,7 +41,9 @@ def test_today_agrees_with_the_run():
     assert_array_equal(nextbar.today("formula", BARS, **settings).table["forecast"][last.index], last)
 
 
-@pytest.mark.parametrize("text", [TEXT, "GroupDemean(returns)", "Corr(returns, Delta(Log(benchmark), 1), 60)"])
+@pytest.mark.parametrize(
+    "text", [TEXT, "GroupDemean(returns)", "Corr(returns, Delta(Log(benchmark), 1), 60)"]
+)
 def test_it_passes_the_audit(text):
     assert nextbar.check_signal("formula", set={"formula": text}).passed
 

@@ -10,7 +10,6 @@ from nextbar import Bars, PluginError, Rule, Signal, UserError
 from nextbar.cli import main
 from nextbar.feeds.sources.simulated import simulate
 from nextbar.studies.analysis import reruns
-from nextbar.studies.analysis.summary import claims_skill
 from nextbar.studies.sweep import all_variants as sweep
 from nextbar.studies.sweep import disk_backed as disk_backed
 from nextbar.studies.sweep.variant_trader import FIGURES
@@ -85,7 +84,7 @@ def test_forecasts_are_made_once_for_each_model():
             return past.returns[-self.days]
 
     result = study(Counted, rule="A,B", k="1..3", commission_bps=[0, 5], set={"days": [1, 2]})
-    assert result.summary["variants"] == 24
+    assert len(result.results) == 24
     assert sorted(calls) == [1] * 230 + [2] * 230
 
 
@@ -139,6 +138,13 @@ def test_a_planted_edge_is_found_and_chosen():
     assert best["verified_difference"] < 1e-9
 
 
+def test_a_neutral_edge_is_not_judged_against_a_rising_market():
+    market = simulate(20, 800, seed=0, autocorrelation=-0.1, drift=0.6)
+    summary = study(data=market, rule="top-bottom", k="2..4", set={"days": 1}).summary
+    assert summary["best"]["total_return"] < summary["benchmark"]["total_return"]
+    assert summary["spa_p_value"] < 0.05
+
+
 def test_a_winner_that_saw_the_future_gets_no_claim_of_skill():
     summary = study(None, forecasts=MARKET.frame("returns").shift(-1), rule="A,B", fill="close").summary
     assert summary["deflated_sharpe"] > 0.99 and not summary["skill"]
@@ -149,7 +155,7 @@ def test_drift_is_not_taken_for_skill():
     claims = 0
     for seed in range(8):
         result = study(data=simulate(8, 300, seed, drift=0.8), rule="A,B", k="1..7", set={"days": [1, 5]})
-        claims += claims_skill(result.comparison)
+        claims += result.comparison.summary()["skill"]
     assert claims <= 1
 
 

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from nextbar.analyzers.forecasts.leaks import checked_columns, find_leak, implausible_profit, longer_returns
+import nextbar
+from nextbar import Bars
+from nextbar.analyzers.forecasts.leaks import checked_columns, find_leak, implausible_profit
 from nextbar.feeds.sources.simulated import simulate
 
 
@@ -10,8 +12,9 @@ def market(symbols=10, bars=1000, seed=0, **options):
 
 
 def leak_in(forecasts, returns):
-    realized = {horizon: returns.rolling(horizon).sum().shift(-horizon).to_numpy() for horizon in (1, 21)}
-    return find_leak(np.asarray(forecasts, dtype=float), realized, list(returns))
+    close = np.exp(returns.fillna(0).cumsum()).where(returns.notna() | returns.shift(-1).notna())
+    bars = Bars(returns.index, list(returns), {"close": close.to_numpy()})
+    return find_leak(np.asarray(forecasts, dtype=float), bars, 252)
 
 
 def noise(returns):
@@ -70,10 +73,10 @@ def test_honest_forecasts_are_left_alone(symbols, bars):
 def test_profits_that_nobody_earns_are_caught():
     returns = market(200, 300).iloc[1:]
     best = (returns.max(axis=1) - returns.mean(axis=1)).to_numpy()
-    assert "beat their benchmark on 100%" in implausible_profit(best)
-    assert "trailed" in implausible_profit(-best)
+    assert "beat their benchmark on 100%" in implausible_profit(best, 252)
+    assert "trailed" in implausible_profit(-best, 252)
     excellent = noise(returns)[:, 0] + 4 / 252**0.5
-    assert implausible_profit(excellent) is None
+    assert implausible_profit(excellent, 252) is None
 
 
 def test_a_huge_run_is_sampled_and_a_small_one_is_not():
@@ -82,8 +85,37 @@ def test_a_huge_run_is_sampled_and_a_small_one_is_not():
     assert len(range(1)[checked_columns(9_000_000, 1)]) == 1
 
 
-@pytest.mark.parametrize("span", [2, 21, 29, 30, 99])
-def test_longer_returns_are_sums_of_the_following_ones(span):
-    following = market(2, 30).shift(-1)
-    expected = following.rolling(span).sum().shift(1 - span).to_numpy()
-    assert longer_returns(following.to_numpy(), span) == pytest.approx(expected, nan_ok=True)
+def period_ends(close, unit):
+    return close.groupby(close.index.to_period(unit))
+
+
+SLOW = {
+    "the month's return": lambda c: (
+        period_ends(c, "M").transform("last") / period_ends(c, "M").transform("first")
+    ),
+    "the quarter's return": lambda c: (
+        period_ends(c, "Q").transform("last") / period_ends(c, "Q").transform("first")
+    ),
+    "month ends interpolated": lambda c: period_ends(c, "M").tail(1).reindex(c.index).interpolate() - c,
+    "the next 63 bars": lambda c: c.shift(-63) / c,
+    "the next 126 bars": lambda c: c.shift(-126) / c,
+    "a centred mean of 41": lambda c: c.rolling(41, center=True).mean() - c,
+    "a centred mean of 201": lambda c: c.rolling(201, center=True).mean() - c,
+}
+
+
+@pytest.mark.parametrize("leak", SLOW)
+def test_a_slow_leak_is_implausible(leak):
+    close = simulate(30, 1260, seed=5).frame()
+    found = nextbar.backtest(data=close, forecasts=SLOW[leak](close), rule="top-bottom", k=3).summary
+    assert found["skill"] == "implausible"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lasting_edge_with_a_sharpe_ratio_of_3_is_no_leak(seed):
+    noise = market(30, 1260, seed).fillna(0)
+    drift = np.random.default_rng(seed).standard_normal(30)
+    drift = (drift - drift.mean()) / drift.std()
+    earned = noise @ drift
+    returns = noise + drift * (3 * earned.std() / 252**0.5 - earned.mean()) / 30
+    assert leak_in(returns * 0 + drift, returns) is None

@@ -8,12 +8,6 @@ from nextbar.analyzers.returns import luck
 from nextbar.analyzers.significance import Undefined
 
 
-def test_active_returns_remove_the_market_at_the_mean_exposure_so_far():
-    returns, exposure, market = np.array([[0.02, 0.0, -0.03], [1.0, 0.0, -1.0], [0.02, 0.04, 0.03]])
-    assert luck.active_returns(returns, exposure, market) == pytest.approx([0, -0.04, -0.05])
-    assert luck.active_returns(returns, exposure, market, 0.01) == pytest.approx([0, -0.04, -0.16 / 3])
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_the_p_value_agrees_with_scipys_sign_flips(seed):
     active = np.random.default_rng(seed).standard_t(4, 200) + 0.08
@@ -35,10 +29,8 @@ def test_the_p_value_is_never_zero_and_repeats_with_its_seed():
 
 
 def test_a_matrix_of_variants_gives_what_each_gives_alone():
-    rng = np.random.default_rng(1)
-    returns, exposure, market = rng.normal(0, 0.01, (99, 3)), rng.random((99, 3)), rng.normal(0, 0.01, 99)
-    active = luck.active_returns(returns, exposure, market)
-    alone = [luck.luck_p_value(luck.active_returns(r, e, market)) for r, e in zip(returns.T, exposure.T)]
+    active = np.random.default_rng(1).normal(0, 0.01, (99, 3))
+    alone = [luck.luck_p_value(column) for column in active.T]
     assert luck.luck_p_values(active).tolist() == alone
     assert np.isnan(luck.luck_p_values(np.c_[active, np.zeros(99)])[-1])
 
@@ -51,7 +43,11 @@ def test_a_long_run_flipped_in_stretches_agrees_with_the_normal_limit():
 
 @pytest.mark.parametrize(
     ("active", "reason"),
-    [(np.ones(3), "needs 20 bars"), (np.zeros(50), "never differ"), (np.r_[np.zeros(50), 1, 1], "only 2")],
+    [
+        (np.ones(3), "needs 20 bars"),
+        (np.zeros(50), "never differ"),
+        (np.r_[np.zeros(50), 1, 1], "only 2"),
+    ],
 )
 def test_too_few_bets_have_no_p_value(active, reason):
     with pytest.raises(Undefined, match=reason):
@@ -73,12 +69,3 @@ def test_the_band_stays_finite_through_ruin_and_absurd_gains():
     for returns in (np.r_[np.full(30, 0.01), -1.0], np.full(9000, 0.9)):
         band = luck.no_skill_band(returns, returns / 9)
         assert np.isfinite(band).all() and band.bars[-1] == len(returns)
-
-
-@pytest.mark.parametrize("weight", [-1, 0.5, 2])
-def test_a_constant_weight_is_not_skill(weight):
-    p_values = []
-    for market in np.random.default_rng(4).normal(0, 0.02, (60, 200)):
-        exposure = weight * (1 + market) / (1 + weight * market)
-        p_values.append(luck.luck_p_value(luck.active_returns(weight * market, exposure, market)))
-    assert 0.25 < np.median(p_values) < 0.75

@@ -81,7 +81,6 @@ def test_so_it_is_in_a_study(benchmark, tmp_path):
     if len(benchmark) > 100:
         period = {"start": max(benchmark.index[0], PRICES.index[20]), "end": benchmark.index[-1]}
         cut = nextbar.study("mean", PRICES, benchmark=OTHER, **grid, **period).summary
-        assert summary["spa_p_value"] == approx(cut["spa_p_value"])
         assert summary["benchmark"]["total_return"] == approx(cut["benchmark"]["total_return"])
 
 

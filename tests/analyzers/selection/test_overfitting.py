@@ -70,7 +70,7 @@ def test_spa_agrees_with_arch(edge):
     returns += benchmark + np.r_[edge, np.zeros(5), np.full(6, -0.004)][:, None]
     test = SPA(-benchmark, -returns.T, block_size=9, reps=1500, seed=0)
     test.compute()
-    ours = spa_p_value(returns, np.arange(12), benchmark)
+    ours = spa_p_value(returns - benchmark, np.arange(12))
     assert ours == pytest.approx(test.pvalues["consistent"], abs=0.05)
 
 
@@ -78,7 +78,7 @@ def test_statistics_do_not_depend_on_the_size_of_chunks(monkeypatch):
     returns, rows = noise(30, 100), np.arange(1, 30, 2)
 
     def found():
-        return spa_p_value(returns, rows, np.zeros(100)), backtest_overfitting(returns, rows).probability
+        return spa_p_value(returns, rows), backtest_overfitting(returns, rows).probability
 
     whole = found()
     monkeypatch.setattr(chunks, "CHUNK_CELLS", 200)
@@ -97,5 +97,5 @@ def test_degenerate_input_has_a_reason():
         backtest_overfitting(noise(1, 100), np.arange(1))
     with pytest.raises(Undefined, match="40 bars"):
         backtest_overfitting(noise(3, 30), np.arange(3))
-    with pytest.raises(Undefined, match="differs from the benchmark"):
-        spa_p_value(noise(1, 100), np.arange(1), noise(1, 100)[0])
+    with pytest.raises(Undefined, match="differs from its benchmark"):
+        spa_p_value(np.zeros((1, 100)), np.arange(1))
