@@ -91,7 +91,9 @@ def binomial_test(forecasts: np.ndarray, realized: np.ndarray, horizon: int = 1,
     p_values = []
     for rival in [counts / 2] if coin else [ups, counts - ups]:
         margins = (hits - rival)[counts > 0][::horizon]
-        p_values.append(binomial_tail(int((margins > 0).sum()), int((margins != 0).sum())))
+        p_value = binomial_tail(int((margins > 0).sum()), int((margins != 0).sum()))
+        # Many bars won narrowly are no evidence if a few lost widely leave fewer hits in all.
+        p_values.append(p_value if hits.sum() > rival.sum() else max(p_value, 0.5))
     return max(p_values)
 
 

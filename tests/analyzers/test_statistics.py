@@ -4,14 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from arch.bootstrap import CircularBlockBootstrap
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
 from sklearn.metrics import confusion_matrix, recall_score
 from statsmodels.stats.diagnostic import pesaran_timmermann
 from statsmodels.tsa.stattools import diebold_mariano_test
 
+import nextbar
 from nextbar.analyzers.forecasts import accuracy, ranks
 from nextbar.analyzers.returns import sharpe
-from nextbar.analyzers.significance import Undefined, binomial_tail, newey_west_lags
+from nextbar.analyzers.significance import Undefined, binomial_tail, mean_test, newey_west_lags, student_tail
 
 
 def pair(bars=300, symbols=1, seed=0, edge=0.1):
@@ -20,23 +22,91 @@ def pair(bars=300, symbols=1, seed=0, edge=0.1):
 
 
 @pytest.mark.parametrize("horizon", [1, 5])
-def test_diebold_mariano(horizon):
+@pytest.mark.parametrize("rival", [None, 0.0])
+def test_diebold_mariano(horizon, rival):
     forecasts, realized = pair()
     lags = None if horizon == 1 else newey_west_lags(300, horizon)
-    expected = diebold_mariano_test(realized[:, 0], np.zeros(300), forecasts[:, 0], lags=lags)
-    statistic, p_value = accuracy.diebold_mariano(forecasts, realized, horizon)
-    assert statistic == pytest.approx(expected.statistic)
-    assert p_value == pytest.approx(stats.norm.sf(statistic))
+    constant = np.full(300, realized.mean() if rival is None else rival)
+    expected = diebold_mariano_test(realized[:, 0], constant, forecasts[:, 0], lags=lags)
+    assert accuracy.diebold_mariano(forecasts, realized, horizon, rival)[0] == pytest.approx(
+        expected.statistic
+    )
+
+
+@pytest.mark.parametrize("mean", [-0.005, 0.002, 0.01])
+def test_in_a_long_run_the_mean_test_is_the_t_test(mean):
+    series = np.random.default_rng(0).standard_normal(50_000)
+    series += mean - series.mean()
+    expected = stats.ttest_1samp(series, 0, alternative="greater").pvalue
+    assert mean_test(series).p_value == pytest.approx(expected, rel=0.15)
+    assert mean_test(-series).p_value == pytest.approx(1 - mean_test(series).p_value)
+
+
+@pytest.mark.parametrize(("bars", "horizon"), [(20, 1), (50, 1), (100, 5)])
+@pytest.mark.parametrize("kind", ["guesses", "crashes", "reversal"])
+def test_equally_good_forecasts_are_seldom_told_apart_in_short_runs(bars, horizon, kind):
+    rng, shape = np.random.default_rng(0), (1500, 20 + bars + horizon - 1)
+    steps = 1 - rng.exponential(size=shape) if kind == "crashes" else rng.standard_normal(shape)
+    realized = sliding_window_view(steps[:, 20:], horizon, axis=1).sum(axis=2)
+    forecasts = {
+        "guesses": rng.standard_normal(realized.shape),
+        "crashes": np.ones(realized.shape),
+        "reversal": -sliding_window_view(steps, 20, axis=1)[:, :bars].mean(axis=2),
+    }[kind]
+    p_values = [
+        accuracy.diebold_mariano(own, actual, horizon, rival=-own).p_value
+        for own, actual in zip(forecasts[..., None], realized[..., None])
+    ]
+    assert 0.005 < np.mean(np.array(p_values) <= 0.05) <= 0.07
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 3, 6, 7, 500])
+def test_the_tail_of_students_t(freedom):
+    sizes = [0, 0.3, 1.7, 5]
+    assert [student_tail(size, freedom) for size in sizes] == pytest.approx(stats.t.sf(sizes, freedom))
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_pesaran_timmermann_and_the_binomial_test(seed):
-    forecasts, realized = pair(seed=seed)
+    forecasts, realized = pair(seed=seed, edge=0.4)
     expected = pesaran_timmermann(realized[:, 0], forecasts[:, 0], "larger")
     assert accuracy.pesaran_timmermann(forecasts, realized) == pytest.approx(expected[:2])
-    hits = int((forecasts * realized > 0).sum())
-    exact = stats.binomtest(hits, 300, alternative="greater").pvalue
-    assert accuracy.binomial_test(forecasts, realized) == pytest.approx(exact)
+    hit = forecasts * realized > 0
+
+    def exact(hits):
+        return stats.binomtest(hits.sum(), hits.size, alternative="greater").pvalue
+
+    assert accuracy.binomial_test(forecasts, realized, coin=True) == pytest.approx(exact(hit))
+    # Against one direction, only the forecasts of the other count.
+    against_both = max(exact(hit[forecasts < 0]), exact(hit[forecasts > 0]))
+    assert accuracy.binomial_test(forecasts, realized) == pytest.approx(against_both)
+
+
+@pytest.mark.parametrize("symbols", [1, 8])
+@pytest.mark.parametrize("drift", [0.003, -0.003])
+@pytest.mark.parametrize("scatter", [0, 0.8])
+def test_knowing_only_the_drift_passes_no_test(symbols, drift, scatter):
+    """A constant forecast, or one that goes against the drift at random and so hits less often."""
+    noise, guesses = np.random.default_rng(0).standard_normal((2, 1000, symbols))
+    dates = pd.bdate_range("2020-01-01", periods=1000)
+    prices = pd.DataFrame(np.exp(np.cumsum(drift + noise / 100, axis=0)), dates).add_prefix("S")
+    forecasts = pd.DataFrame(drift * (1 + scatter * guesses), dates, prices.columns)
+    result = nextbar.backtest(data=prices, forecasts=forecasts, forecast_kind="return")
+    quality, scored = result.summary["forecast_quality"], (forecasts.to_numpy(), result.record.realized)
+    up = quality["always_up_rate"]
+    assert 0.55 < result.summary["hit_rate"] <= max(up, 1 - up) + 1e-12
+    assert accuracy.binomial_test(*scored, coin=True) < 0.001
+    assert scatter or accuracy.diebold_mariano(*scored, rival=0.0).p_value < 0.001
+    p_values = {name: value for name, value in quality.items() if name.endswith("p_value")}
+    assert len(p_values) == 4 and all(value is None or value > 0.05 for value in p_values.values())
+
+
+def test_narrow_wins_on_most_bars_do_not_make_up_for_fewer_hits():
+    forecasts, realized = np.ones((2, 400, 10))
+    forecasts[:, 0] = realized[:, 0] = -1  # one hit more than always "up"
+    forecasts[::5, 1:] = -1  # nine fewer
+    assert accuracy.hit_rate(forecasts, realized) < accuracy.always_up_rate(forecasts, realized)
+    assert accuracy.binomial_test(forecasts, realized) >= 0.5
 
 
 @pytest.mark.parametrize(("wins", "trials"), [(0, 1), (1, 1), (9, 10), (500_900, 1_000_000)])
@@ -63,7 +133,7 @@ def test_overlapping_returns_raise_false_alarms_only_if_the_horizon_is_ignored()
         alarms.append(
             [
                 (
-                    accuracy.binomial_test(forecasts, realized, assumed) <= 0.05,
+                    accuracy.binomial_test(forecasts, realized, assumed, coin=True) <= 0.05,
                     accuracy.pesaran_timmermann(forecasts, realized, assumed).p_value <= 0.05,
                 )
                 for assumed in (horizon, 1)
@@ -150,7 +220,7 @@ def test_the_probabilistic_sharpe_ratio():
         (sharpe.sharpe_interval, (np.r_[np.zeros(99), 0.01], 252), "too few bars"),
         (sharpe.probabilistic_sharpe, (np.array([0.1, 0.2, -0.1]),), "needs 20 bars and has 3"),
         (accuracy.squared_errors, (np.ones((30, 2)), np.zeros((30, 2))), "never moved"),
-        (accuracy.diebold_mariano, (np.zeros((30, 2)), pair(30, 2)[1]), "same on every bar"),
+        (accuracy.diebold_mariano, (np.zeros((30, 2)), pair(30, 2)[1], 1, 0.0), "same on every bar"),
         (accuracy.diebold_mariano, (*pair(90), 5), "needs 100 bars"),
         (accuracy.pesaran_timmermann, (np.ones((30, 1)), pair(30)[1]), "same sign"),
         (accuracy.binomial_test, (np.zeros((30, 1)), pair(30)[1]), "is zero"),

@@ -77,7 +77,7 @@ def test_so_it_is_in_a_study(benchmark, tmp_path):
     summary = nextbar.study("mean", PRICES, benchmark=benchmark, out=tmp_path / "study", **grid).summary
     assert summary["benchmark"]["partial"] and "only part of that time" in summary["verdict"][0]
     assert any("has prices on" in note for note in summary["notes"])
-    assert 0 < summary["spa_p_value"] <= 1
+    assert summary["spa_p_value"] == nextbar.study("mean", PRICES, **grid).summary["spa_p_value"]
     if len(benchmark) > 100:
         period = {"start": max(benchmark.index[0], PRICES.index[20]), "end": benchmark.index[-1]}
         cut = nextbar.study("mean", PRICES, benchmark=OTHER, **grid, **period).summary
