@@ -246,6 +246,7 @@ def _given_forecasts(
         date_format=settings["date_format"],
         known_symbols_only=narrowed,
         zoned=dataset.zoned,
+        notes=notes,
     )
     offered = ~np.isnan(columns["value"])
     usable = offered & tradable(bars)

@@ -16,10 +16,12 @@ from ..signals.base import PerSymbol
 class Rule(Plugin):
     """A trading rule. Annotated fields are its parameters."""
 
+    past_bars: int | None = None  # the most bars in `past`; None for all
+
     def weights(self, forecast: np.ndarray, past: Bars, held: np.ndarray) -> PerSymbol:
         """Each symbol's share of equity, negative for a short; NaN leaves a holding as it is.
 
-        `forecast` is NaN where there is none, `past` has all bars so far, and `held` this close's weights.
+        `forecast` is NaN where there is none, `past` ends on this bar, and `held` has this close's weights.
         """
         raise NotImplementedError
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..core.errors import UserError, blame
+from ..core.limits import Count
+from ..core.values import convert
 from ..feeds.bars import Bars
 from ..feeds.schedule import Schedule
 from ..signals.per_symbol import per_symbol
@@ -29,6 +31,8 @@ class Trader:
         self.rule = self.rule.fresh()
         self._by_table = type(self.rule).weights is TableRule.weights
         self._resized = self.sizing.active
+        limit = convert("The rule's past_bars", self.rule.past_bars, Count | None)
+        self._past_bars = limit or len(self.bars)
 
     @property
     def ignores_holdings(self) -> bool:
@@ -51,7 +55,7 @@ class Trader:
 
     def _ask_plugin(self, bar: int, forecast: np.ndarray, held: np.ndarray) -> np.ndarray:
         # Copies, since the table behind `forecast` may already hold later rows.
-        past = self.bars.window(0, bar)
+        past = self.bars.window(max(bar + 1 - self._past_bars, 0), bar)
         try:
             weights = per_symbol(self.rule.weights(forecast.copy(), past, held.copy()), past.symbols, 0.0)
             gross = np.nansum(np.abs(weights))

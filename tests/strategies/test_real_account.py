@@ -164,16 +164,32 @@ def test_a_schedule_may_pick_among_forecasts(rows, rebalance, note):
     assert [note in line for line in notes] == [True] * bool(note)
 
 
-def test_a_rule_sees_the_same_past_whatever_the_signal_trains_on():
-    class BelowItsMean(Rule):
-        def weights(self, forecast, past, held):
-            assert past.dates[0] == bars.dates[0]
-            return (past.close[-1] < past.close.mean(axis=0)) * (forecast > 0) / 3
+class BelowItsMean(Rule):
+    past_bars: int | None = None
 
-    bars = simulate(3, 500)
-    first = nextbar.backtest("ar", bars, train=400, rule=BelowItsMean)
-    again = nextbar.backtest(data=bars, forecasts=first.forecasts, rule=BelowItsMean)
-    assert first.summary["trades"] and again.equity.equals(first.equity)
+    def weights(self, forecast, past, held):
+        so_far = len(YEAR.dates[YEAR.dates <= past.dates[-1]])
+        assert len(past) == min(so_far, self.past_bars or so_far)
+        return (past.close[-1] < past.close.mean(axis=0)) * (forecast > 0) / 3
+
+
+@pytest.mark.parametrize("signal", [{"train": 100}, {"train": 30, "window": "expanding"}])
+def test_a_rule_sees_its_own_past_whatever_the_signal_trains_on(signal):
+    finals = []
+    for past_bars in (None, 10, 150):
+        rule = BelowItsMean(past_bars=past_bars)
+        first = nextbar.backtest("ar", YEAR, rule=rule, **signal)
+        assert nextbar.backtest(data=YEAR, forecasts=first.forecasts, rule=rule).equity.equals(first.equity)
+        finals.append(first.equity.iloc[-1])
+    assert len(set(finals)) == 3
+    study = nextbar.study("ar", YEAR, rule=BelowItsMean, set={"rule.past_bars": [10, 150]}, **signal)
+    assert sorted(study.results["final_equity"]) == approx(sorted(finals[1:]))
+
+
+@pytest.mark.parametrize("wrong", [0, -5, 2.5, "a year"])
+def test_a_rules_look_back_is_a_count_of_bars(wrong):
+    with pytest.raises(UserError, match="past_bars must be"):
+        nextbar.backtest("mean", YEAR, train=20, rule=type("Odd", (AsGiven,), {"past_bars": wrong}))
 
 
 def with_opens(change):
