@@ -7,6 +7,7 @@ import backtrader as bt
 import numpy as np
 import pandas as pd
 
+from ..core.errors import UserError
 from .bars import Bars
 from .calendar import DAY_SECONDS, bar_size, gap_sizes
 
@@ -21,8 +22,17 @@ _UNITS = {  # in seconds
 }
 
 
-class NotInBasket(Exception):
-    """Something asked the universe's feed for a price, or its broker for one position."""
+class NotInBasket(UserError):
+    """Something asked for orders, or for one symbol's feed, prices or position."""
+
+    def __init__(self, reader: str = "An analyzer") -> None:
+        super().__init__(reader)
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} needs Backtrader's orders or a feed for each symbol, and this run trades "
+            "baskets. Read result.trades and result.positions, or run your own Cerebro on nextbar.feeds_for()."
+        )
 
 
 class _NoValues:

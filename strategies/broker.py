@@ -37,5 +37,7 @@ class BasketBroker(bt.BrokerBase):
     def positions(self) -> Never:
         raise NotInBasket
 
+    orders = positions
+
     def get_notification(self) -> None:
         """There are no order objects to report."""

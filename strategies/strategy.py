@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Never
 
 import backtrader as bt
 
@@ -34,6 +34,12 @@ class SignalStrategy(bt.Strategy):
             self._trader.decide(ledger.row, self.forecasts, ledger.held, ledger.targets)
         else:
             self.env.runstop()
+
+    def getdatabyname(self, name: str) -> Never:
+        raise NotInBasket
+
+    def getpositionbyname(self, name: str | None = None, broker: object = None) -> Never:
+        raise NotInBasket
 
     def getwriterinfo(self) -> dict[str, Any]:
         """Cerebro asks for this even with no writer, and it would build every analyzer's table."""
@@ -77,7 +83,9 @@ def run_cerebro(
     except NotInBasket as error:
         callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__))
         names = [type(caller).__name__ for caller in callers if isinstance(caller, bt.Analyzer)]
-        raise _refusal(f"The analyzer {names[0]}" if names else "An analyzer's indicator") from None
+        if not names:
+            raise
+        raise NotInBasket(f"The analyzer {names[0]}") from None
 
 
 def _refuse_order_based(analyzer: Any) -> None:
@@ -87,13 +95,6 @@ def _refuse_order_based(analyzer: Any) -> None:
         getattr(kind, hook) is not getattr(bt.Analyzer, hook) for hook in ("notify_order", "notify_trade")
     )
     if needs_orders or issubclass(kind, bt.analyzers.PositionsValue | bt.analyzers.PyFolio):
-        raise _refusal(f"The analyzer {kind.__name__}")
+        raise NotInBasket(f"The analyzer {kind.__name__}")
     for child in getattr(analyzer, "_children", ()):
         _refuse_order_based(child)
-
-
-def _refusal(reader: str) -> UserError:
-    return UserError(
-        f"{reader} needs Backtrader's orders or a feed for each symbol, and this run trades baskets. "
-        "Read result.trades and result.positions, or run your own Cerebro on nextbar.feeds_for()."
-    )

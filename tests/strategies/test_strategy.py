@@ -51,7 +51,9 @@ def test_backtrader_annualises_yearly_bars_by_years():
         lambda self: self.data[0],
         lambda self: self.datas[0].volume.get(size=1),
         lambda self: self.strategy.position.size,
-        lambda self: self.strategy.getpositionbyname("universe"),
+        lambda self: self.strategy.getpositionbyname("S00"),
+        lambda self: self.strategy.getdatabyname("S00"),
+        lambda self: self.strategy.broker.orders,
         lambda self: self.strategy.broker.positions,
         lambda self: self.strategy.broker.getvalue([self.data]),
     ],
@@ -62,6 +64,15 @@ def test_an_analyzer_of_one_symbols_prices_or_position_is_refused(read):
 
     with pytest.raises(UserError, match=r"analyzer Curious needs .* a feed for each symbol"):
         nextbar.backtest("mean", simulate(2, 40), train=5, analyzers=[Curious])
+
+
+def test_so_is_one_that_reads_them_after_the_run():
+    class Late(bt.Analyzer):
+        def get_analysis(self):
+            return self.data.close[0]
+
+    with pytest.raises(UserError, match="a feed for each symbol"):
+        assert nextbar.backtest("mean", simulate(2, 40), train=5, analyzers=[Late]).analyzers
 
 
 def test_so_is_an_analyzers_indicator():
