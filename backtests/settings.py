@@ -144,8 +144,8 @@ class Options[Many](ReplicationOptions, total=False):
         COSTS, "a year above --risk-free, on borrowed cash", "", 50.0)]
     risk_free: Annotated[float | Many, Ge(-0.5), Le(0.99), Flag(
         COSTS, "the yearly rate on cash, such as 0.02", "", 0.0)]
-    delisting_haircut: Annotated[NotNegative | Many, Le(1), Flag(
-        COSTS, "the share lost when a long is settled", "", 0.0)]
+    delisting_haircut: Annotated[NotNegative | Many | None, Le(1), Flag(
+        COSTS, "the share lost when a long is settled (default: 0)")]
 
     verify: Annotated[bool, Flag(RUN, "replay the fills through Backtrader's broker, and compare", "", False)]
     cluster: Annotated[str | None, Flag(RUN, "work on the Dask cluster with this scheduler", "ADDRESS")]

@@ -22,6 +22,7 @@ class Dataset:
     the share of opens that equal the previous close. `flagged` lists the bars that look like unadjusted
     splits: `date`, `symbol`, and the `ratio` of the price to the previous close. `columns` gives the
     source's own name for each field. With `zoned`, the bars' times came with a zone and are in UTC.
+    `ended` has the symbols whose closes fall to zero and stay there, each with the date of its first zero.
     """
 
     bars: Bars
@@ -33,6 +34,7 @@ class Dataset:
     flagged: pd.DataFrame = field(default_factory=no_flags)
     columns: dict[str, str] = field(default_factory=dict)
     zoned: bool = False
+    ended: dict[str, pd.Timestamp] = field(default_factory=dict)
 
     def with_zone(self, dates: Any) -> pd.DatetimeIndex:
         """Dates of the bars as results show them."""

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ..core.errors import UserError, unknown
@@ -94,14 +95,15 @@ def load_with(
         raise UserError("--group-column names a column of --groups, which was not given.")
     untouched = not symbols and membership is None and features is None and groups is None
     bars = ready if untouched else None
+    ended = {symbol: pd.Timestamp(days[0]) for symbol, days in panel.ended.items() if symbol in panel.symbols}
     if bars is None:
-        bars = Bars(panel.dates, panel.symbols, panel.fields, members, copy=False)
+        bars = Bars(panel.dates, panel.symbols, panel.fields, members, copy=False, ended=ended)
     flagged = checks.flag_splits(bars)
     if stop_on_splits:
         checks.refuse_unadjusted(bars, flagged, np.array([s not in trusted for s in bars.symbols]), name)
     survivors = members is None and not invented and checks.all_survive(bars)
     benchmark = None if named is None else named.benchmark
-    return Dataset(bars, name, benchmark, panel.notes, survivors, stale, flagged, used, panel.zoned)
+    return Dataset(bars, name, benchmark, panel.notes, survivors, stale, flagged, used, panel.zoned, ended)
 
 
 def _from_bars(bars: Bars, symbols: Collection[str]) -> tuple[Panel, np.ndarray | None]:
@@ -165,6 +167,8 @@ def _tidy(panel: Panel, name: str) -> None:
     traded = has_any(panel.fields["close"].T)
     if "open" in panel.fields:
         traded |= has_any(panel.fields["open"].T)
+    for first, last in panel.ended.values():  # a holding needs bars on which to be settled
+        traded |= (panel.dates >= max(first, panel.dates[traded][-1])) & (panel.dates <= last)
     if not traded.all():
         panel.notes.append(f"Left out {counted(int((~traded).sum()), 'date')} on which nothing has a price.")
         panel.keep_rows(traded)

@@ -26,6 +26,8 @@ def remove_impossible(panel: Panel, origin: str) -> None:
             continue
         if name == "close" and (values < 0).sum() > max(5, (values > 0).sum() / 3):
             raise UserError(f"{origin}: many closes are negative, so these look like returns. Give prices.")
+        if name in ("close", "adj_close"):
+            panel.ended |= _final_zeros(panel, values, np.flatnonzero(wrong.any(axis=0)))
         row, column = divmod(int(wrong.argmax()), wrong.shape[1])
         counts.append(
             f"{wrong.sum():,} in {name} (first {panel.symbols[column]}, {stamp_text(panel.dates[row])})"
@@ -33,10 +35,23 @@ def remove_impossible(panel: Panel, origin: str) -> None:
         values[wrong] = np.nan
     if counts:
         panel.notes.append(f"Zero or negative values count as missing: {', '.join(counts)}.")
+    if panel.ended:
+        names = [f"{symbol} from {stamp_text(days[0])}" for symbol, days in panel.ended.items()]
+        panel.notes.append(f"Closes fall to zero and stay there: {listing(names, 5, width=80)}.")
     if "high" in panel.fields and "low" in panel.fields:
         crossed = int((panel.fields["high"] < panel.fields["low"]).sum())
         if crossed:
             panel.notes.append(f"The high is below the low on {counted(crossed, 'bar')}.")
+
+
+def _final_zeros(panel: Panel, closes: np.ndarray, columns: np.ndarray) -> dict[str, np.ndarray]:
+    ended = {}
+    for column in columns:
+        priced, zeros = np.flatnonzero(closes[:, column] > 0), np.flatnonzero(closes[:, column] == 0)
+        if len(priced) and len(zeros := zeros[zeros > priced[-1]]):
+            ended[panel.symbols[column]] = panel.dates[zeros[[0, -1]]]
+    together = 1 < len(ended) == len(panel.symbols) and len({days[0] for days in ended.values()}) == 1
+    return {} if together else ended  # a whole market does not fail at once: those rows await their prices
 
 
 def require_one_bar_size(panel: Panel) -> None:

@@ -48,13 +48,17 @@ class DatedValues:
 
 @dataclass
 class Panel:
-    """Arrays of dates by symbols, NaN where there is no value. `zoned` dates are times in UTC."""
+    """Arrays of dates by symbols, NaN where there is no value. `zoned` dates are times in UTC.
+
+    `ended` gives the first and the last date of the zeros in which a symbol's closes end.
+    """
 
     dates: np.ndarray
     symbols: list[str]
     fields: dict[str, np.ndarray]
     zoned: bool = False
     notes: list[str] = field(default_factory=list)
+    ended: dict[str, np.ndarray] = field(default_factory=dict)
 
     def keep_rows(self, wanted: np.ndarray) -> None:
         if not wanted.all():

@@ -95,7 +95,7 @@ def _end_of_first_table(table: Table, column: int, stamps: Stamps) -> int | None
     again = pc.equal(pc.utf8_trim_whitespace(as_text(table.columns[last])), table.names[last]).to_numpy()
     for row in np.flatnonzero(again[2:-1] & undated[2:-1] & undated[1:-2]) + 2:
         anew = undated[row + 1] or stamps.local[row + 1] == stamps.local[undated.argmin()]
-        if anew and table.cell(row - 1, column) and not undated[:row].all():
+        if anew and table.cell(int(row) - 1, column) and not undated[:row].all():
             return int(row - 1)
     return None
 
