@@ -122,7 +122,15 @@ class PreparedRun:
             rebalances &= dated
         inverse_vol = settings["sizing"] == "inverse-vol"
         sizing = Sizing(inverse_vol, settings["target_vol"], settings["max_leverage"], self._sizing_year())
-        return Trader(self.rule, self.bars, schedule, rebalances, sizing)
+        return Trader(self.rule, self.bars, schedule, rebalances, sizing, self._first_zeros())
+
+    def _first_zeros(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        if self.settings["delisting_haircut"] is None:
+            for symbol, date in self.dataset.ended.items():
+                row = int(self.bars.dates.searchsorted(date)) - self.schedule.first
+                found.setdefault(row, []).append(self.bars.symbols.index(symbol))
+        return found
 
     def _check_schedule(self, due: np.ndarray, dated: np.ndarray) -> None:
         """Forecasts that come now and then are a schedule of their own, which `--rebalance` must meet."""

@@ -31,7 +31,8 @@ class NotInBasket(UserError):
     def __str__(self) -> str:
         return (
             f"{self.args[0]} needs Backtrader's orders or a feed for each symbol, and this run trades "
-            "baskets. Read result.trades and result.positions, or run your own Cerebro on nextbar.feeds_for()."
+            "baskets. Read result.trades and result.positions, or run your own Cerebro on "
+            "nextbar.feeds_for()."
         )
 
 

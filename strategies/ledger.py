@@ -71,6 +71,10 @@ class Ledger:
             )
             self.row, self.ruined_on = ruin or row, ruin or None
 
+    def has_stake(self, column: int) -> bool:
+        """Whether the symbol is held, or was settled and has not traded since."""
+        return bool(self.shares[column]) or column in self._claims[: self._waiting, accounting.SYMBOL]
+
     def __getitem__(self, column: str) -> np.ndarray:
         return self.book[:, BOOK_COLUMNS.index(column)]
 

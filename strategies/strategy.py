@@ -29,6 +29,8 @@ class SignalStrategy(bt.Strategy):
 
     def next(self) -> None:
         ledger = self.ledger
+        if self._trader.first_zeros:
+            self._trader.refuse_zeros(ledger, ledger.row)
         self.forecasts: ForecastTable = self._source.through(ledger.row)
         if ledger.ruined_on is None:
             self._trader.decide(ledger.row, self.forecasts, ledger.held, ledger.targets)

@@ -17,15 +17,23 @@ from .rules import Ranking, Rule, TableRule
 from .sizing import Sizing
 
 
+class HoldingAtZero(UserError):
+    """What a holding was worth is unknown. It stops a whole study, or only survivors would count."""
+
+
 @dataclass
 class Trader:
-    """Asks `rule` on the out-of-sample rows where `rebalances` is true. It trades with its own copy."""
+    """Asks `rule` on the out-of-sample rows where `rebalances` is true. It trades with its own copy.
+
+    `first_zeros` has the columns whose closes fall to zero for good, by row, unless a haircut was given.
+    """
 
     rule: Rule
     bars: Bars
     schedule: Schedule
     rebalances: np.ndarray
     sizing: Sizing = field(default_factory=Sizing)
+    first_zeros: dict[int, list[int]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.rule = self.rule.fresh()
@@ -69,6 +77,18 @@ class Trader:
             raise blame(f"Rule {self.rule.label()}, on {self.bars.date_text(bar)}", error) from error
         return weights
 
+    def refuse_zeros(self, ledger: Ledger, row: int) -> None:
+        """Nothing trades after its last price, so this holds on `row` and at any time later."""
+        for column in self.first_zeros.get(row, ()):
+            if row <= ledger.row and ledger.has_stake(column):
+                market = ledger.market
+                raise HoldingAtZero(
+                    f"The account holds {market.symbols[column]}, whose close falls from "
+                    f"{market.marks[row, column]:.6g} to 0 on {market.bars.date_text(row)} and stays there. "
+                    "Pass --delisting-haircut 1 if it became worthless, or --delisting-haircut 0 if the "
+                    "zeros only stand for missing prices."
+                )
+
     def trade(
         self, forecasts: ForecastTable, market: Market, terms: AccountTerms, ranking: Ranking | None = None
     ) -> Ledger:
@@ -76,6 +96,14 @@ class Trader:
 
         Variants of one model share their sorting through `ranking`, a `Ranking` of `forecasts.value`.
         """
+        ledger = self._follow(forecasts, market, terms, ranking)
+        for row in sorted(self.first_zeros):
+            self.refuse_zeros(ledger, row)
+        return ledger
+
+    def _follow(
+        self, forecasts: ForecastTable, market: Market, terms: AccountTerms, ranking: Ranking | None
+    ) -> Ledger:
         if self.ignores_holdings and not self._resized:
             assert isinstance(self.rule, TableRule)
             targets = self.rule.table(ranking or Ranking(forecasts.value), np.zeros(len(market.symbols)))

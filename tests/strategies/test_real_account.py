@@ -86,6 +86,45 @@ def test_a_ticker_that_returns_years_later_is_another_company(weeks, final):
     assert np.isnan(bars.returns[-1, 0]) == (final == 1200)
 
 
+def to_zero(zeros, symbols="AZ"):
+    close = {"A": [8] * (4 + zeros), "Z": [20, 20, 22, 24] + [0] * zeros}
+    return pd.DataFrame(close, pd.bdate_range("2019-05-06", periods=4 + zeros))[list(symbols)]
+
+
+def hold(prices, weights, call=nextbar.backtest, **settings):
+    forecasts = pd.DataFrame(weights, prices.index[:1])
+    return call(data=prices, forecasts=forecasts, **FREE | {"rule": AsGiven} | settings)
+
+
+@pytest.mark.parametrize("symbols", ["AZ", "Z"])
+@pytest.mark.parametrize("zeros", [2, 30])
+@pytest.mark.parametrize("fill", ["close", "next-close"])
+def test_a_holding_whose_closes_end_in_zeros_needs_a_haircut(symbols, zeros, fill):
+    prices = to_zero(zeros, symbols)
+    for weight in (0.5, -0.5):
+        with pytest.raises(UserError, match="holds Z, whose close falls from 24 to 0 on 2019-05-10"):
+            hold(prices, {"Z": weight}, fill=fill)
+    for haircut, final in [(0, 1100), (0.5, 800), (1, 500)]:
+        assert hold(prices, {"Z": 0.5}, fill=fill, delisting_haircut=haircut).equity.iloc[-1] == approx(final)
+
+
+def test_zeros_stop_nothing_if_they_are_not_held_or_not_reached_or_do_not_last():
+    prices = to_zero(30)
+    assert hold(prices, {"A": 1, "Z": 0}).equity.iloc[-1] == approx(1000)
+    assert hold(prices, {"Z": 1}, end="2019-05-09").equity.iloc[-1] == approx(1200)
+    prices.iloc[-1, 1] = 10
+    assert hold(prices, {"Z": 1}).equity.iloc[-1] == approx(500)
+
+
+@pytest.mark.parametrize("call", [nextbar.study, nextbar.today])
+def test_a_study_and_today_stop_at_zeros_too(call):
+    rule = "A" if call is nextbar.study else AsGiven
+    prices = to_zero(30)
+    forecasts = pd.DataFrame({"A": 0.0, "Z": 1.0}, prices.index)
+    with pytest.raises(UserError, match="holds Z"):
+        call(data=prices, forecasts=forecasts, rule=rule)
+
+
 @pytest.mark.parametrize(
     ("each", "limit", "wanted", "bought"),
     [
