@@ -17,6 +17,7 @@ LEVELS_ADVICE = "Use returns or ratios of prices, close times volume, or raw_clo
 BLOCK_BARS = 21
 MOST_EXTRAS = 8
 TIED = 1e-5  # of the typical forecast: a smaller difference is rounding
+SLIGHT = 0.01  # of the forecasts' spread: the 1 in Log(volume + 1) moves them less
 ROUNDING = 1e-9  # a rescaling that only shakes the last bits
 
 
@@ -31,7 +32,7 @@ def reads_levels(signal: Signal, bars: Bars, schedule: Schedule, last: int, rank
 
     def moved(scale: np.ndarray, extras: tuple[str, ...] = ()) -> np.ndarray:
         scales = (scale, 1 / scale)[: 1 + (len(scale) < 6)]  # a few symbols have to go both ways
-        return np.any([_moved(usual, forecasts(each, extras), ranks) for each in scales], axis=0)
+        return np.any([moved_cells(usual, forecasts(each, extras), ranks) for each in scales], axis=0)
 
     try:
         usual = forecast(signal, bars, block).value
@@ -39,7 +40,9 @@ def reads_levels(signal: Signal, bars: Bars, schedule: Schedule, last: int, rank
             return None
         # A chaotic fit moves on any change at all.
         chaos = 3 * moved(factors**ROUNDING).sum()
-        if found.sum() <= chaos or any(moved(factors, these).sum() <= chaos for these in _in_prices(bars)):
+        if found.sum() <= chaos or any(
+            moved(factors, these).sum() <= chaos for these in extras_in_prices(bars)
+        ):
             return None
     except UserError, PluginError:
         return None
@@ -50,15 +53,33 @@ def reads_levels(signal: Signal, bars: Bars, schedule: Schedule, last: int, rank
     )
 
 
-def _in_prices(bars: Bars) -> list[tuple[str, ...]]:
-    """The extra inputs that may be adjusted prices themselves, as a moving average is: all, or any one."""
-    extras = tuple(name for name in bars.fields if name not in (*PRICE_FIELDS, *ADJUSTED, "group"))
+def extras_in_prices(bars: Bars) -> list[tuple[str, ...]]:
+    """The extra inputs that may be adjusted prices themselves, as a moving average is: all, or any one.
+
+    One that all symbols share, as the benchmark is, cannot be each one's price.
+    """
+    extras = tuple(
+        name
+        for name in bars.fields
+        if name not in (*PRICE_FIELDS, *ADJUSTED, "group", "benchmark") and not _market_wide(bars[name])
+    )
     return list(dict.fromkeys([extras, *zip(extras[:MOST_EXTRAS])])) if extras else []
 
 
-def _moved(before: np.ndarray, after: np.ndarray, ranks: bool) -> np.ndarray:
-    known = np.abs(before[np.abs(before) > 0])
-    changed = ~np.isclose(after, before, 0, TIED * np.median(known) if len(known) else 0, equal_nan=True)
+def _market_wide(values: np.ndarray) -> bool:
+    shared = (~np.isnan(values)).sum(axis=1) > 1
+    return bool(shared.any() and (np.fmax.reduce(values, 1) == np.fmin.reduce(values, 1))[shared].all())
+
+
+def _typical(values: np.ndarray) -> float:
+    sizes = np.abs(values[np.abs(values) > 0])
+    return float(np.median(sizes)) if len(sizes) else 0.0
+
+
+def moved_cells(before: np.ndarray, after: np.ndarray, ranks: bool) -> np.ndarray:
+    known = before[np.isfinite(before)]
+    spread = _typical(known - np.median(known)) if len(known) else 0.0
+    changed = ~np.isclose(after, before, 0, max(TIED * _typical(known), SLIGHT * spread), equal_nan=True)
     views = (np.sign, percentiles) if ranks else (np.sign,)
     return changed & np.any(
         [~np.isclose(view(after), view(before), equal_nan=True) for view in views], axis=0

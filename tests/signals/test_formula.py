@@ -15,6 +15,7 @@ from nextbar.core.values import pairs
 from nextbar.feeds.schedule import plan
 from nextbar.feeds.sources.simulated import simulate
 from nextbar.signals.formula import Formula
+from nextbar.signals.walk.levels import READS_LEVELS, reads_levels
 from nextbar.signals.walk.walk_forward import forecast
 
 BARS = simulate(8, 700, late=0.2, gaps=0.01)
@@ -88,3 +89,25 @@ def test_a_comparison_after_a_comma_starts_no_parameter():
 def test_a_set_is_sent_to_screen():
     with pytest.raises(nextbar.UserError, match="that is 158"):
         Formula(formula="alpha158")
+
+
+def test_a_claim_of_skill_from_adjusted_levels_is_implausible():
+    shocks = np.random.default_rng(0).normal(0, 0.01, (800, 12))
+    growth = np.exp(np.cumsum(shocks + np.linspace(0.0015, -0.0015, 12), axis=0))
+    close = growth * np.geomspace(0.01, 1000, 12)  # as if the winners had split since
+    bars = nextbar.Bars(pd.bdate_range("2010", periods=800), [*"ABCDEFGHIJKL"], {"close": close})
+    settings = {"rule": "top-bottom", "k": 4, "train": 20}
+    for text in ("-close", "-close / benchmark"):
+        assert (
+            READS_LEVELS in nextbar.backtest("formula", bars, set={"formula": text}, **settings).analysis.leak
+        )
+    summary = nextbar.study("formula", bars, set={"formula": ["-close", "returns"]}, **settings).summary
+    assert READS_LEVELS in summary["implausible"]
+    assert not summary["skill"]
+    with pytest.raises(nextbar.CheckFailed, match="level of adjusted prices"):
+        nextbar.check_signal("formula", set={"formula": "-close"})
+
+
+def test_the_1_added_to_a_volume_reads_no_level():
+    bars = simulate(200, 60)
+    assert not reads_levels(Formula(formula="Corr(close, Log(volume + 1), 5)"), bars, plan(bars, 20, 21), 59)
