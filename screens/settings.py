@@ -1,17 +1,17 @@
 """The settings of `evaluate` and `screen`, which are some of a run's, and the bars that they name."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, TypedDict
 
-from ..backtests.benchmark_field import with_benchmark
 from ..backtests.settings import READER_SETTINGS, Day, Pairs, Settings, pick, settings_from
 from ..core.errors import unknown
-from ..feeds.bars import Bars
-from ..feeds.dataset import Dataset
-from ..feeds.load import load_data
-from ..feeds.schedule import period
 from ..feeds.sources.kinds import DataSource, FilePath, TableSource
-from ..signals.base import Signal
+lazy from ..backtests.benchmark_field import with_benchmark
+lazy from ..feeds.bars import Bars
+lazy from ..feeds.dataset import Dataset
+lazy from ..feeds.load import load_data
+lazy from ..feeds.schedule import period
+lazy from ..signals.base import Signal
 lazy from ..signals.inputs.formulas import Formulas
 
 EVALUATE_SETTINGS = ("data", *READER_SETTINGS, "benchmark", "start", "end", "jobs")
@@ -38,17 +38,9 @@ class EvaluateOptions(TypedDict, total=False):
 
 class ScreenOptions(EvaluateOptions, total=False):
     horizon: int | None
-    fill: Literal["next-open", "next-close"] | None
+    fill: Literal["next-open", "next-close", "close"] | None
     seed: int
     out: FilePath | None
-
-
-class Loaded(NamedTuple):
-    """`bars` end on the last bar asked for. Those before `first` only fill windows."""
-
-    dataset: Dataset
-    bars: Bars
-    first: int
 
 
 def checked_settings(values: Mapping[str, Any], allowed: Collection[str]) -> Settings:
@@ -60,10 +52,11 @@ def checked_settings(values: Mapping[str, Any], allowed: Collection[str]) -> Set
     )
 
 
-def load_for(formulas: Formulas, settings: Settings) -> Loaded:
+def load_for(formulas: Formulas, settings: Settings) -> tuple[Dataset, Bars, int]:
+    """The bars up to the last one asked for, and the first. Those before it only fill windows."""
     assert settings["data"] is not None
     dataset = load_data(settings["data"], **pick(settings, *READER_SETTINGS))
     bars = with_benchmark(dataset, settings) if formulas.reads_benchmark else dataset.bars
     formulas.check(bars)
     first, last = period(bars, **pick(settings, "start", "end"))
-    return Loaded(dataset, bars[: last + 1], first)
+    return dataset, bars[: last + 1], first

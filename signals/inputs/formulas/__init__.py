@@ -43,9 +43,9 @@ class Formulas:
     def __len__(self) -> int:
         return len(self.names)
 
-    def __getitem__(self, some: slice) -> Self:
+    def __getitem__(self, some: slice | list[int]) -> Self:
         part = object.__new__(type(self))
-        part._build(self._entries[some])
+        part._build(self._entries[some] if isinstance(some, slice) else [self._entries[at] for at in some])
         return part
 
     def __deepcopy__(self, memo: object) -> Self:

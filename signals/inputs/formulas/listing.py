@@ -50,7 +50,7 @@ def _listed(source: FormulaSource) -> Iterator[Entry]:
             yield from _listed(NAMED_SETS[text.lower()]())
         elif isinstance(item, os.PathLike) or _names_a_file(text):
             yield from _lines(_read(Path(text).expanduser()), f"{text}, line {{}}")
-        elif re.fullmatch(r"alpha\d+", text.lower()) and not several:
+        elif re.fullmatch(r"alpha\d{3}", text.lower()):
             raise unknown("set of formulas", text, NAMED_SETS)
         else:
             yield from _lines(text, "In line {}" if "\n" in text else "In the formula")

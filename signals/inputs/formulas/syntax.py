@@ -28,6 +28,7 @@ HINTS: dict[type, str] = {
     ast.Tuple: "This is several formulas. Give them as a list, or one on each line of a file.",
     ast.keyword: "Give arguments in order, without names: Mean(close, 20).",
 }
+SHELL_HINT = " A shell removes a name such as $close unless it is in single quotes."
 ONLY = "A formula holds only fields, numbers, arithmetic, comparisons and operators such as Mean(close, 20)."
 
 
@@ -91,7 +92,8 @@ def parse(text: str, origin: str = "In the formula") -> Expression:
     except SyntaxError as error:
         start = min((error.offset or len(text) + 1) - 1, len(text))
         cause = error.msg.partition(". ")[0].replace("too many nested parentheses", _too_deep())
-        raise Place(text, origin, start, start + 1).error(f"{cause[0].upper()}{cause[1:]}.") from None
+        hint = SHELL_HINT * bool(re.search(r"(^|[(,/*+-]) *([,/]|$)", text))
+        raise Place(text, origin, start, start + 1).error(f"{cause[0].upper()}{cause[1:]}.{hint}") from None
     except RecursionError, MemoryError:  # the parser's own limits
         raise whole.error(f"{_too_deep()}.") from None
     return _converted(tree, whole, 0)
