@@ -13,6 +13,7 @@ lazy import cloudpickle
 from ..core.errors import UserError
 from ..core.formats import counted, listing
 from ..feeds.bars import Bars, carried_forward
+from ..feeds.calendar import stamp_text
 from ..feeds.last_bar import MANY, check_last_bar
 from ..feeds.side_inputs.holdings import read_holdings
 from ..feeds.side_inputs.staleness import stale_columns
@@ -197,6 +198,12 @@ def _account(
     Row 0 carries the last known prices, to value a holding that has none on the last bar.
     """
     bars = prepared.bars
+    for symbol, date in prepared.dataset.ended.items():
+        if date <= bars.dates[-1] and shares[bars.symbols.index(symbol)]:
+            raise UserError(
+                f"The holding {symbol} has had a close of 0 since {stamp_text(date)}, so its value is "
+                "unknown. Correct its prices, or leave it out of the holdings."
+            )
     if cash is None:
         cash = prepared.settings["cash"] if typed_cash is not None or not shares.any() else 0.0
     fields = {"close": np.vstack([carried_forward(prices)[-1], prices[-1], prices[-1]])}

@@ -15,14 +15,23 @@ from ..tables.dates import Stamps, dated_rows
 from ..tables.files import read_table
 from ..tables.memory import require_memory
 from ..tables.numbers import read_numbers
-from ..tables.table import Table
+from ..tables.table import Table, as_text, is_text, matches
 from .joins import latest, require_same_zoning
-from .other_columns import refuse_dates, refuse_side_by_side, second_dates, unused_note, with_symbols
+from .other_columns import (
+    reading_notes,
+    refuse_dates,
+    refuse_marks,
+    refuse_side_by_side,
+    second_dates,
+    with_symbols,
+)
+from .spans import SAMPLE_CELLS
 from .staleness import STALE, is_overdue, stale_example
 from .symbols import respellings
 from .timing import in_doubt_until, is_timed, known_from, turns_longer
 
 _ANY_VALUE = ("value", "values", "val", "obsvalue", "amount", "actual")
+_AFTER_THE_CLOSE = r"amc|(time-)?(after|post)[-_ ]?(the )?(market|hours?|close).*"
 _DELAYED = "Features show only once their day or period is over"
 _TURNED = "Date these values by the end of their period, since the rows before them do not show its length"
 
@@ -101,8 +110,13 @@ def _read(source: Any, symbols: list[str], hints: Hints, notes: list[str]) -> li
     """Long; wide, as one feature named after the file; or market-wide, under the symbol ''."""
     table = read_table(source, label="The features DataFrame")
     keys = find_roles(table.names, KEYS, hints, table.origin)
+    keys = _clock(table) | keys
     table, stamps = dated_rows(table, keys, hints)
     keys, known = with_symbols(table, keys, symbols), set(symbols)
+    if not stamps.timed:
+        texts = [at for at, cells in enumerate(table.columns) if at != keys.get("symbol") and is_text(cells)]
+        cause = "say that it came after the close. Date such rows by the next day, and remove the column."
+        refuse_marks(table, texts, _AFTER_THE_CLOSE, cause)
     free = [at for at in range(len(table.names)) if at not in keys.values()]
     dated = _check_dates(table, keys, stamps, [at for at in free if table.names[at] not in known], hints)
     free = [at for at in free if at not in dated]
@@ -112,7 +126,7 @@ def _read(source: Any, symbols: list[str], hints: Hints, notes: list[str]) -> li
         raise UserError(f"{table.origin} needs a header, a date column and at least one column of numbers.")
     if len(numbers) == 1 and plain(table.names[min(numbers)]) in _ANY_VALUE:
         _require_one_series(table, keys, [at for at in named if at not in numbers])
-    notes += unused_note(table, [*keys.values(), *numbers], "features")
+    notes += reading_notes(table, [*keys.values(), *numbers], "features")
     names = [table.names[at] for at in numbers]
     owners = table.owners and [table.owners[at] for at in numbers]
     if (
@@ -139,7 +153,18 @@ def _read(source: Any, symbols: list[str], hints: Hints, notes: list[str]) -> li
             f"{table.origin} names none of the data's symbols: it has {listing(blocks[0].symbols, 3)}, "
             f"and the data has {listing(symbols, 3)}."
         )
+    if strangers := [s for block in blocks for s in block.symbols if s not in position]:
+        notes.append(f"Not used for features, being no symbols of the data: {listing(strangers, 5)}.")
     return [replace(block, symbols=[symbols[position[s]] for s in block.symbols]) for block in kept]
+
+
+def _clock(table: Table) -> dict[str, int]:
+    """A column of times of day, whatever it is called."""
+    for at, cells in enumerate(table.columns):
+        timed = matches(as_text(cells[:SAMPLE_CELLS]), r"\s*\d\d?:\d\d[^/]{0,12}")
+        if 2 * timed.sum() > len(timed):
+            return {"time": at}
+    return {}
 
 
 def _check_dates(

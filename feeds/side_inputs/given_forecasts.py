@@ -17,14 +17,19 @@ from ..tables.columns import KEYS, Hints, find_roles, plain
 from ..tables.dates import Stamps, dated_rows
 from ..tables.files import read_table
 from ..tables.numbers import read_numbers
-from ..tables.table import Table, clean_label, symbol_columns
+from ..tables.table import Table, clean_label, is_text, symbol_columns
 from .joins import require_same_zoning
-from .other_columns import refuse_dates, second_dates, unused_note, with_symbols
+from .other_columns import reading_notes, refuse_dates, refuse_marks, second_dates, with_symbols
 from .symbols import respellings
 from .timing import is_timed
 
 _PARTS = {"forecast": "value", "prob_up": "prob_up", "volatility": "volatility"}
 _LIMITS = {"prob_up": (0, 1, "from 0 to 1"), "volatility": (0, np.inf, "zero or more")}
+_IN_SAMPLE = {  # names of columns, and their cells
+    ".*": "train(ing)?|in[-_ ]?sample",
+    "(is)?(train(ing)?|insample)": r"true|y(es)?|1(\.0)?",
+    "(is)?(test|oos|outofsample)": r"false|no?|0(\.0)?",
+}
 _TRAINING = re.compile("train|fit")
 _TARGET = re.compile("target|horizon|label|next|until|expir|matur|exit|^end|^for(date|day)?$|for$")
 
@@ -74,10 +79,16 @@ def _forecast_blocks(table: Table, bars: Bars, hints: Hints, notes: list[str]) -
     roles = find_roles(names, (*KEYS, *_PARTS), hints, table.origin)
     table, stamps = dated_rows(table, roles, hints)
     roles = with_symbols(table, roles, bars.symbols)
+    if _TARGET.search(plain(own := names[roles["date"]])):
+        raise UserError(
+            f"{table.origin}: column '{own}' seems to hold the day that a forecast is for. Give a column "
+            "'date', with the bar at whose close it was made."
+        )
     parts = {part: roles[role] for role, part in _PARTS.items() if role in roles}
     free = [at for at in range(len(names)) if at not in roles.values()]
     tickers = {at for at in free if table.names[at] in symbols}
     dated = _check_dates(table, roles, stamps, [at for at in free if at not in tickers], hints)
+    _refuse_in_sample(table, [at for at in free if at not in tickers])
     if "value" not in parts:
         free = [at for at in free if at not in tickers and at not in dated and not is_bookkeeping(names[at])]
         free = sorted([*tickers, *numeric_columns(table, free)])
@@ -85,8 +96,8 @@ def _forecast_blocks(table: Table, bars: Bars, hints: Hints, notes: list[str]) -
         if not free or ("symbol" in roles and not lone):
             raise UserError(f"{table.origin} has no column 'forecast'. It has: {listing(table.names)}.")
         if not lone:
-            notes += unused_note(table, [*free, *(roles[key] for key in KEYS if key in roles)], "forecasts")
             wide = read_numbers(table, free).items()
+            notes += reading_notes(table, [*free, *(roles[key] for key in KEYS if key in roles)], "forecasts")
             return [
                 DatedValues(table.origin, table.rows, stamps, [table.names[at]], {"value": v})
                 for at, v in wide
@@ -94,8 +105,8 @@ def _forecast_blocks(table: Table, bars: Bars, hints: Hints, notes: list[str]) -
         parts["value"] = free[0]
     if plain(name := table.names[parts["value"]]) != "forecast":
         notes.append(f"The forecasts are the column '{name}'.")
-    notes += unused_note(table, [*roles.values(), parts["value"]], "forecasts")
     numbers = read_numbers(table, parts.values())
+    notes += reading_notes(table, [*roles.values(), parts["value"]], "forecasts")
     values = {part: numbers[at] for part, at in parts.items()}
     if "symbol" in roles:
         return [long_block(table, stamps, roles["symbol"], values)]
@@ -124,6 +135,15 @@ def _check_dates(
         )
         refuse_dates(table, roles, at, wrong, cause)
     return list(dated)
+
+
+def _refuse_in_sample(table: Table, columns: list[int]) -> None:
+    """A model's answers on its own training rows would pass for skill."""
+    cause = "mark a row that the model was trained on. Remove such rows, or the column if it means otherwise."
+    for at in columns:
+        for names, marks in _IN_SAMPLE.items():
+            if re.fullmatch(names, plain(table.names[at])) and (names != ".*" or is_text(table.columns[at])):
+                refuse_marks(table, [at], marks, cause)
 
 
 def _check_forecasts(block: DatedValues, times: np.ndarray, bars: Bars) -> None:

@@ -11,14 +11,14 @@ import pandas as pd
 
 from ...core.errors import UserError, unknown
 from ...core.formats import counted, listing
-from ..calendar import DAY, stamp_text
+from ..calendar import stamp_text
 from ..prices.panel import Panel
 from ..tables.columns import NAMES, plain
 from ..tables.files import read_table
 from ..tables.numbers import is_missing
 from ..tables.table import Table, as_text
-from .other_columns import unused_note
-from .spans import ALWAYS, date_columns, read_days, side_of
+from .other_columns import reading_notes, without_remarks
+from .spans import ALWAYS, date_columns, just_after, read_days, side_of
 from .symbols import symbol_column, symbol_finder
 
 _GROUP_WORDS = ("sector|sektor|secteur", "^group", "industr|branche|行业")  # the first that fits wins
@@ -32,7 +32,9 @@ def read_groups(source: Any, panel: Panel, date_format: str | None, column: str 
         raise UserError("The data has a column 'group' already, so --groups cannot add one. Rename it.")
     if isinstance(source, Mapping):
         source = pd.Series(source, dtype=object).rename_axis("symbol").rename("group")
-    table = read_table(source, NAMES["symbol"], "The groups DataFrame")
+    table = without_remarks(read_table(source, NAMES["symbol"], "The groups DataFrame"), panel.symbols)
+    if not len(table):
+        raise UserError(f"{table.origin} has no rows of data.")
     symbol_at, find = symbol_column(table, panel.symbols), symbol_finder(panel.symbols)
     if symbol_at is None or table.headless or find(table.names[symbol_at]) is not None:
         raise UserError(
@@ -41,7 +43,7 @@ def read_groups(source: Any, panel: Panel, date_format: str | None, column: str 
         )
     dated = date_columns(table, [symbol_at], date_format)
     group_at = _group_column(table, [symbol_at, *dated], column)
-    starts, ends = _spans(table, dated, date_format, panel.notes)
+    starts, ends = _spans(table, dated, panel, date_format)
     symbols, owners = table.labels(symbol_at)
     names, codes = table.labels(group_at)
     numbers = np.array([_number(name) for name in names])[codes]
@@ -64,7 +66,7 @@ def read_groups(source: Any, panel: Panel, date_format: str | None, column: str 
         groups[first_bars[row] :, at] = numbers[row]
         groups[stops[row] :, at] = np.nan
     _note(table, table.names[group_at], groups, panel, dated=bool((starts > ALWAYS[0]).any()))
-    panel.notes += unused_note(table, [symbol_at, group_at, *dated], "groups")
+    panel.notes += reading_notes(table, [symbol_at, group_at, *dated], "groups")
     return groups
 
 
@@ -96,13 +98,15 @@ def _group_column(table: Table, taken: list[int], chosen: str | None) -> int:
     return likely[0]
 
 
-def _spans(table: Table, dated: list[int], date_format: str | None, notes: list[str]) -> np.ndarray:
+def _spans(table: Table, dated: list[int], panel: Panel, date_format: str | None) -> np.ndarray:
     """The first day on which each row holds, and the first on which it no longer does."""
     sides: dict[int, int] = {}
     for at in dated:
         name = plain(table.names[at])
         if _ABOUT_THE_COMPANY.search(name):
-            notes.append(f"'{table.names[at]}' in {table.origin} was not taken for the date of a group.")
+            panel.notes.append(
+                f"'{table.names[at]}' in {table.origin} was not taken for the date of a group."
+            )
             continue
         meaning = "start" if name in NAMES["date"] or _CHANGE.fullmatch(name) else side_of(name)
         side = None if meaning is None else int(meaning != "start")
@@ -112,8 +116,8 @@ def _spans(table: Table, dated: list[int], date_format: str | None, notes: list[
                 "mean. Keep one column 'date' for the day from which a row holds, and at most one 'end_date'."
             )
     spans = np.repeat(ALWAYS[:, None], len(table), axis=1)
-    for side, days in zip(sides, read_days(table, list(sides.values()), date_format) if sides else ()):
-        spans[side] = np.where(np.isnat(days), spans[side], days + side * DAY)
+    for side, days in zip(sides, read_days(table, list(sides.values()), panel, date_format) if sides else ()):
+        spans[side] = np.where(np.isnat(days), spans[side], just_after(days) if side else days)
     if (backwards := spans[1] <= spans[0]).any():
         raise table.error(int(backwards.argmax()), "the row ends before it starts.")
     return spans

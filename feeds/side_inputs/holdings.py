@@ -13,7 +13,7 @@ from ..tables.columns import NAMES, Hints, find_roles, plain
 from ..tables.files import read_table
 from ..tables.numbers import read_numbers
 from ..tables.table import Table, as_text, matches, symbol_columns
-from .other_columns import refuse_marks, unused_note
+from .other_columns import reading_notes, refuse_marks, without_remarks
 from .spans import holds_dates
 from .symbols import respellings
 
@@ -49,7 +49,7 @@ def read_holdings(
     """Unadjusted shares of each symbol, and the amount in a row named `cash` if there is one."""
     if isinstance(source, Mapping | pd.Series):
         source = pd.Series(source, dtype=object).rename_axis("symbol").rename("shares")
-    table = read_table(source, NAMES["shares"], "The holdings DataFrame")
+    table = without_remarks(read_table(source, NAMES["shares"], "The holdings DataFrame"), symbols)
     roles = find_roles(table.names, ("symbol", "shares"), Hints(), table.origin)
     if len(roles) < 2:
         raise UserError(f"{table.origin} needs the columns symbol,shares. It has: {listing(table.names)}.")
@@ -59,6 +59,7 @@ def read_holdings(
     names, codes = table.labels(roles["symbol"])
     tickers = [name for name in names if name.lower() not in ("cash", "total")]
     position = respellings(tickers, symbols) | symbol_columns(symbols, table)
+    _refuse_doubtful_marks(table, roles["shares"])
     amounts = read_numbers(table, [roles["shares"]])[roles["shares"]]
     others = [at for at in range(len(table.names)) if at not in roles.values()]
     sides = [at for at in others if _is_side(table, at)]
@@ -67,13 +68,17 @@ def read_holdings(
     stocks = np.array([name in position for name in names])[codes]
     for at in others:
         _check_column(table, at, stocks, amounts, at in sides, len(set(codes[stocks])) < stocks.sum())
+        if re.fullmatch("currency(code)?|ccy", plain(table.names[at])):
+            _require_one_currency(table, at, ~np.isnan(amounts) & (amounts != 0))
     if notes is not None:
-        notes += unused_note(table, [*roles.values(), *sides], "holdings")
+        notes += reading_notes(table, [*roles.values(), *sides], "holdings")
     for row, (name, amount) in enumerate(zip((names[code] for code in codes), amounts)):
         if (np.isnan(amount) and not name) or (name.lower() == "total" and name not in position):
             continue
         if np.isnan(amount):
             raise table.error(row, f"{name} has no number of shares.")
+        if not name:
+            raise table.error(row, "the symbol is missing.")
         if name in position:  # CASH is also a ticker
             shares[position[name]] += amount
         elif name.lower() == "cash":
@@ -82,6 +87,24 @@ def read_holdings(
         else:
             raise table.error(row, str(unknown("symbol", name, [*symbols, "cash"])))
     return shares, cash
+
+
+def _refuse_doubtful_marks(table: Table, column: int) -> None:
+    """Where commas do not separate the cells, 1.200 is as likely to be 1200 as 1.2."""
+    cells = as_text(table.columns[column])
+    either = matches(cells, r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*")
+    if table.separator not in (",", None) and np.array_equal(either, matches(cells, r".*\d[.,]\d.*")):
+        cause = "have either thousands or three decimals. Write 1200, or 1.2000."
+        refuse_marks(table, [column], ".+", cause, either)
+
+
+def _require_one_currency(table: Table, column: int, held: np.ndarray) -> None:
+    names, codes = table.labels(column)
+    if len(found := sorted({names[code].upper() for code in codes[held]} - {""})) > 1:
+        raise UserError(
+            f"{table.origin} has several currencies in column '{table.names[column]}': {listing(found)}. "
+            "Nothing is converted: give the prices and the cash in one, and remove the column."
+        )
 
 
 def _is_side(table: Table, column: int) -> bool:

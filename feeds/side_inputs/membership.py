@@ -9,19 +9,21 @@ import numpy as np
 
 from ...core.errors import UserError
 from ...core.formats import counted, listing
-from ..calendar import DAY, stamp_text
+from ..calendar import stamp_text
 from ..prices.panel import Panel
 from ..tables.columns import NAMES, Hints, plain
 from ..tables.dates import dated_rows
 from ..tables.files import read_table
 from ..tables.numbers import is_missing
-from ..tables.table import Table, as_text, matches
-from .other_columns import refuse_marks, unused_note
-from .spans import ALWAYS, date_columns, numbered_days, read_days, side_of
+from ..tables.table import Table, as_text, is_text, matches
+from .other_columns import reading_notes, refuse_marks, without_remarks
+from .spans import ALWAYS, date_columns, just_after, moments, numbered_days, read_days, side_of
 from .symbols import symbol_column, symbol_finder
 
 type Spell = tuple[str, np.datetime64, np.datetime64]  # a symbol, its first day in and its first day out
-_GONE = r"out|inactive|former|left|(remov|delet|drop|exclu|delist|exit)\w*"
+_LEFT = r"remov(ed?|al)|delet(ed?|ion)|drop(ped)?|exclu(ded?|sion)|delist(ed|ing)?|exit(ed)?"
+_GONE = rf"out|inactive|former|left|{_LEFT}|({_LEFT}|left)\b.*\d{{4}}.*"
+_IN = r"1(\.0*)?|true|y(es)?|x"
 _OUT = rf"0(\.0*)?|false|no?|{_GONE}"
 _CHANGE = r"add(ed|ition)?|join(ed)?|inclusion"
 _WHICH_INDEX = re.compile(r"(index|idx|universe)(name|code|id|symbol|ticker)?|gvkeyx|indno|指数(代码|名称)")
@@ -30,12 +32,14 @@ _WHICH_INDEX = re.compile(r"(index|idx|universe)(name|code|id|symbol|ticker)?|gv
 def read_membership(source: Any, panel: Panel, date_format: str | None) -> np.ndarray:
     """Dates by symbols. Notes how the columns were read, and how many members have no prices."""
     table = read_table(source, NAMES["start"] + NAMES["date"] + NAMES["symbol"], "The membership DataFrame")
+    if not len(table := without_remarks(table, panel.symbols)):
+        raise UserError(f"{table.origin} has no rows of data.")
     if table.headless and len(table.names) == 3:  # Qlib's instruments file
         table = replace(table, names=["symbol", "first_date", "last_date"])
     roles = _roles(table, panel, date_format)
     unused = [at for at, name in enumerate(table.names) if name and at not in roles.values()]
     _require_one_index(table, unused)
-    spells = (_snapshots if "date" in roles else _spells)(table, roles, unused, date_format)
+    spells = (_snapshots if "date" in roles else _spells)(table, roles, unused, panel, date_format)
     find = symbol_finder(panel.symbols)
     members = np.zeros((len(panel.dates), len(panel.symbols)), dtype=bool)
     priced = ~np.isnan(panel.fields["close"])
@@ -95,11 +99,23 @@ def _require_one_index(table: Table, unused: list[int]) -> None:
                 )
 
 
-def _refuse_numbered_ends(table: Table, unused: list[int], starts: np.ndarray) -> None:
-    """Day numbers that come after the starts may be the ends, and so may years that only some rows have."""
+def _refuse_blank_flags(
+    table: Table, unused: list[int], codes: np.ndarray, symbols: list[str], cause: str
+) -> None:
+    """Where the others have a 1 or a Yes, an empty cell is a No."""
+    named = np.array([bool(symbol) for symbol in symbols])[codes]
     for at in unused:
         text = as_text(table.columns[at])
-        years, blank = matches(text, r"\s*(19|20)\d\d(\.0)?\s*"), is_missing(text)
+        ticked = matches(text, rf"\s*({_IN})\s*")
+        if ticked.any() and is_missing(text.filter(~ticked)).all():
+            refuse_marks(table, [at], ".*", cause, ~ticked & named)
+
+
+def _refuse_numbered_ends(table: Table, unused: list[int], starts: np.ndarray) -> None:
+    """Day numbers that come after the starts may be the ends, and so may years or months in some rows."""
+    for at in unused:
+        text = as_text(table.columns[at])
+        years, blank = matches(text, r"\s*(19|20)\d\d(0[1-9]|1[0-2])?(\.0)?\s*"), is_missing(text)
         if blank.all() or plain(table.names[at]) in NAMES["symbol"]:
             continue
         if blank.any() and (years | blank).all():
@@ -115,25 +131,26 @@ def _refuse_numbered_ends(table: Table, unused: list[int], starts: np.ndarray) -
 
 
 def _spells(
-    table: Table, roles: dict[str, int], unused: list[int], date_format: str | None
+    table: Table, roles: dict[str, int], unused: list[int], panel: Panel, date_format: str | None
 ) -> Iterator[Spell]:
     sides = {role: at for role, at in roles.items() if role != "symbol"}
     symbols, codes = table.labels(roles["symbol"])
     bounds = np.repeat(ALWAYS[:, None], len(table), axis=1)
-    days = read_days(table, list(sides.values()), date_format)
+    days = read_days(table, list(sides.values()), panel, date_format)
     for role, given in zip(sides, days):
         side = int(role != "start")
-        bounds[side] = np.where(np.isnat(given), bounds[side], given + DAY * (role == "last"))
+        bounds[side] = np.where(np.isnat(given), bounds[side], just_after(given) if role == "last" else given)
     # Beside end dates, a 0 or a No is about something else.
     endless = bounds[1] >= ALWAYS[1]
     cause = "mark a symbol as out, but no end_date says from when. Give that, or remove the column."
     refuse_marks(table, unused, _OUT if endless.all() else _GONE, cause, endless)
     if endless.all():
+        _refuse_blank_flags(table, unused, codes, symbols, cause)
         _refuse_numbered_ends(table, unused, bounds[0])
     if "end" in roles and plain(table.names[roles["end"]]).startswith(("end", "to", "until", "validto")):
         _refuse_last_days(table, roles["end"], codes, bounds)
     for row, (code, start, end, blank) in enumerate(zip(codes, *bounds, np.isnat(days).all(axis=0))):
-        if end < start + DAY * ("last" in roles):
+        if end < start or (end == start and "last" in roles):
             left = table.cell(row, roles.get("end", roles.get("last", 0)))
             raise table.error(row, f"{symbols[code]} leaves on {left}, before it joins.")
         if not symbols[code] and not blank:
@@ -158,7 +175,7 @@ def _refuse_last_days(table: Table, column: int, codes: np.ndarray, bounds: np.n
 
 
 def _snapshots(
-    table: Table, roles: dict[str, int], unused: list[int], date_format: str | None
+    table: Table, roles: dict[str, int], unused: list[int], panel: Panel, date_format: str | None
 ) -> Iterator[Spell]:
     """Each date's list of members holds until the next."""
     table, stamps = dated_rows(table, roles, Hints(date_format=date_format))
@@ -166,9 +183,13 @@ def _snapshots(
     refuse_marks(table, unused, _OUT, f"mark a symbol as out. {advice}")
     refuse_marks(table, unused, _CHANGE, f"mark a change. {advice}")
     cells, codes = table.labels(roles["symbol"])
+    if not any(cells):
+        raise UserError(f"{table.origin} has no symbols in column '{table.names[roles['symbol']]}'.")
+    _refuse_blank_flags(table, unused, codes, cells, f"mark a symbol as out. {advice}")
+    _refuse_more_members(table, unused, cells, panel.symbols)
     listed = [re.findall(r"[^,;|\s\[\]'\"]+", cell) for cell in cells]
     lists: dict[np.datetime64, set[str]] = {}
-    for day, code in zip(stamps.days(), codes):
+    for day, code in zip(moments(table, stamps, panel), codes):
         lists.setdefault(day, set()).update(listed[code])
     if len(lists) > 2 and sum(map(len, lists.values())) == len(set().union(*lists.values())):
         raise UserError(
@@ -182,6 +203,17 @@ def _snapshots(
         since |= dict.fromkeys(members - since.keys(), day)
 
 
+def _refuse_more_members(table: Table, unused: list[int], listed: list[str], symbols: list[str]) -> None:
+    """A list may go on to the right, with a column for each member."""
+    find = symbol_finder(symbols)
+    for at in (at for at in unused if is_text(table.columns[at])):
+        names, codes = table.labels(at)
+        places, seen = list(map(find, names)), {None, *map(find, listed)}
+        if 2 * places.count(None) <= len(names):
+            more = np.array([place not in seen for place in places])[codes]
+            refuse_marks(table, [at], ".+", "be a member too. Put all the members in one column.", more)
+
+
 def _note_columns(panel: Panel, table: Table, roles: dict[str, int]) -> None:
     meanings = {"end": "first day out", "last": "last day in"}
     for role in roles.keys() & meanings:
@@ -191,7 +223,7 @@ def _note_columns(panel: Panel, table: Table, roles: dict[str, int]) -> None:
         panel.notes.append(
             "The membership has no end dates. If it lists today's members, they are survivors."
         )
-    panel.notes += unused_note(table, roles.values(), "membership")
+    panel.notes += reading_notes(table, roles.values(), "membership")
 
 
 def _note_coverage(panel: Panel, found: dict[str, bool], members: np.ndarray) -> None:

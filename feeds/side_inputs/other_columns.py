@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.formats import listing
+from ...core.formats import counted, listing
 from ..calendar import DAY
 from ..tables.columns import NAMES, plain
 from ..tables.dates import Stamps, read_dates
@@ -17,6 +17,23 @@ from .symbols import symbol_finder
 
 _ABOUT_TIME = re.compile(r"dat[eu]|time|file|filing|publi|releas|report|announc|known|asof|creat|made|cutoff")
 _NEAR = 400 * DAY  # numbers that stay so close to the rows' own dates are dates
+_PROSE = r"\s*([^\d\s]\S*(\s+\S+){2,}|\pL[^:]*:(\s.*)?|#.*|[[:punct:]]+)\s*"
+
+
+def without_remarks(table: Table, symbols: Collection[str]) -> Table:
+    """Leaves out rows that hold only a sentence, such as a source or a disclaimer."""
+    remarks, find = matches(as_text(table.columns[0]), _PROSE), symbol_finder([*symbols, "cash"])
+    for cells in table.columns[1:]:
+        remarks[remarks] = is_missing(as_text(cells.filter(remarks)))
+    for row in np.flatnonzero(remarks):
+        cell = table.cell(row, 0)  # it may be a row of data that lacks its separators
+        remarks[row] = find(cell) is None and find(cell.split()[0].rstrip(":")) is None
+    if remarks.any():
+        rows = [str(row) for row in table.rows[remarks]]
+        table.notes.append(
+            f"{table.origin}: skipped {counted(len(rows), 'row')} of text: {listing(rows, 5)}."
+        )
+    return table.keep(~remarks)
 
 
 def with_symbols(table: Table, keys: dict[str, int], symbols: Collection[str]) -> dict[str, int]:
@@ -76,10 +93,11 @@ def refuse_marks(table: Table, columns: Collection[int], pattern: str, cause: st
             raise table.error(row, f"'{table.cell(row, at)}' in column '{table.names[at]}' seems to {cause}")
 
 
-def unused_note(table: Table, used: Collection[int], purpose: str) -> list[str]:
+def reading_notes(table: Table, used: Collection[int], purpose: str) -> list[str]:
+    """What the reader skipped or had to choose, and the columns that were not used."""
     names = [
         name
-        for at, name in enumerate(table.names)
-        if name and at not in used and not is_missing(as_text(table.columns[at])).all()
+        for at, (name, cells) in enumerate(zip(table.names, table.columns))
+        if name and at not in used and not all(is_missing(as_text(part)).all() for part in (cells[:1], cells))
     ]
-    return [f"Not used for {purpose}: {listing(names)}."] if names else []
+    return [*table.notes, *([f"Not used for {purpose}: {listing(names)}."] if names else [])]

@@ -9,11 +9,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..calendar import DAY
+from ..prices.panel import Panel
 from ..tables.columns import NAMES, plain
-from ..tables.dates import not_a_date, read_dates
+from ..tables.dates import Stamps, not_a_date, read_dates
 from ..tables.numbers import is_missing
 from ..tables.spellings import NOT_A_TIME, read_day
 from ..tables.table import Table, as_text, matches
+from .joins import require_same_zoning
+from .timing import is_timed
 
 type Side = Literal["start", "end", "last"]  # the first day in, the first day out, the last day in
 
@@ -95,11 +99,24 @@ def _is_open(text: pa.ChunkedArray) -> np.ndarray:
     return is_missing(text) | matches(text, r"\s*(present|current|now|today|active|ongoing)\s*")
 
 
-def read_days(table: Table, columns: Sequence[int], date_format: str | None) -> np.ndarray:
-    """A row of days for each column, NaT where a cell leaves the day open."""
+def moments(table: Table, stamps: Stamps, panel: Panel) -> np.ndarray:
+    """Days; but on intraday bars a row with a time of day must not hold from that morning."""
+    if not is_timed(panel.dates) or not is_timed(stamps.local[~np.isnat(stamps.local)]):
+        return stamps.days()
+    require_same_zoning(table.origin, stamps.utc is not None, panel.zoned)
+    return stamps.instants
+
+
+def just_after(lasts: np.ndarray) -> np.ndarray:
+    """The first moment out, from the last day or moment in."""
+    return lasts + np.where(lasts == lasts.astype("datetime64[D]"), DAY, np.timedelta64(1, "us"))
+
+
+def read_days(table: Table, columns: Sequence[int], panel: Panel, date_format: str | None) -> np.ndarray:
+    """A row of `moments` for each column, NaT where a cell leaves the day open."""
     texts = [as_text(table.columns[at]).cast(pa.string()) for at in columns]
     together = pa.chunked_array([chunk for text in texts for chunk in text.chunks])  # one order for all
-    days = read_dates(table, together, date_format).days().reshape(len(columns), -1)
+    days = moments(table, read_dates(table, together, date_format), panel).reshape(len(columns), -1)
     left_open = np.array([_is_open(text) for text in texts])
     wrong = np.isnat(days) & ~left_open
     if wrong.any():

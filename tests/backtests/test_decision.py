@@ -212,3 +212,11 @@ def test_forecasts_that_are_cut_short_are_said():
     forecasts = BARS.frame()[-5:]
     forecasts.iloc[-1, 2:] = np.nan
     assert "for 2 symbols, against 6" in nextbar.today(data=BARS, forecasts=forecasts).notes[-1]
+
+
+def test_a_holding_whose_closes_fell_to_zero_is_not_valued_at_its_last_price():
+    prices = walks(pd.bdate_range("2024-01-01", periods=40))
+    prices.iloc[-12:, 3] = 0
+    with pytest.raises(UserError, match="S03 has had a close of 0 since 2024-02-08"):
+        nextbar.today("mean", prices, train=5, holdings={"S03": 10, "cash": 500})
+    assert nextbar.today("mean", prices, train=5, holdings={"cash": 500}).equity == 500

@@ -77,3 +77,17 @@ def test_other_columns_are_named(file):
 def test_lists_as_pandas_writes_them():
     lists = pd.DataFrame({"tickers": [["A", "B"], ["B"]]}, PRICES.index[[0, 2]])
     assert members(lists) == [[1, 1, 0, 0, 0], [1] * 5]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "date,tickers\n@ 09:00,A\n@ 11:00,B\n",
+        "symbol,start_date,end_date\nA,,@ 11:00\nB,@ 10:30,\n",
+        "A,@ 09:00:00,@ 10:00:00\nB,@ 11:00:00,@ 00:00:00\n",
+    ],
+)
+def test_on_intraday_bars_a_change_waits_for_its_time(file, rows):
+    prices = pd.DataFrame(10.0, pd.date_range("2024-04-08 09:00", periods=4, freq="h"), ["A", "B"])
+    universe = load_data(prices, membership=file(rows.replace("@", "2024-04-08"))).bars.universe
+    assert universe.T.tolist() == [[1, 1, 0, 0], [0, 0, 1, 1]]

@@ -36,6 +36,18 @@ def read(file):
         ("membership", "gone", "ticker,start,gone;A,@01,45357;B,@01,"),
         ("membership", "gone", "ticker,start,gone;A,1709251200,1709683200;B,1709251200,1709856000"),
         ("membership", "gone", "ticker,start,gone;A,2019-05-06,2023;B,@01,"),
+        ("membership", "gone", "ticker,start,gone;A,@01,202403;B,@01,"),
+        ("membership", "note", "ticker,start,note;A,@01,Removed on 6 March 2024;B,@01,"),
+        ("membership", "current", "ticker,start,current;A,@01,;B,@01,x"),
+        ("membership", "member", "date,ticker,member;@04,A,1;@04,B,1;@06,A,;@06,B,1"),
+        ("membership", "second", "date,first_one,second;@04,A,B;@06,A,"),
+        ("forecasts", "target_date", "target_date,symbol,forecast;@05,A,1"),
+        ("forecasts", "split", "date,symbol,forecast,split;@04,A,1,train;@05,A,2,test"),
+        ("forecasts", "in_sample", "date,symbol,forecast,in_sample;@04,A,1,1;@05,A,2,0"),
+        ("forecasts", "is_test", "date,symbol,forecast,is_test;@04,A,1,False;@05,A,2,True"),
+        ("features", "when", "date,symbol,eps,when;@06,A,1,BMO;@07,B,2,AMC"),
+        ("features", "time", "date,symbol,eps,time;@06,A,1,time-after-hours;@07,B,2,time-pre-market"),
+        ("holdings", "currency", "symbol,shares,currency;cash,10,USD;cash,900,JPY"),
         ("forecasts", "made_on", "date,symbol,forecast,made_on;@04,A,1,@04;@05,A,2,@07"),
         ("forecasts", "cutoff", "unique_id,ds,cutoff,forecast;A,@05,@04,2"),
         ("forecasts", "train_end", "date,symbol,forecast,train_end;@04,A,1,@08"),
@@ -72,6 +84,8 @@ def test_a_column_that_could_change_the_meaning_is_named_in_a_refusal(read, kind
     [
         ("membership", "founded, permno", "ticker,start,founded,permno;A,@01,1902,59328;B,@01,,66181"),
         ("forecasts", "target_date, train_end", "date,symbol,forecast,target_date,train_end;@04,A,1,@05,@01"),
+        ("membership", "company", "ticker,start,company;A,@01,Dropbox;B,@01,Exit Realty"),
+        ("forecasts", "split", "date,symbol,forecast,split;@04,A,1,test"),
         ("forecasts", "signal", "date,symbol,score,signal;@04,A,1,5"),
         ("features", "quarter_end, sector", "date,symbol,pe,quarter_end,sector;@06,A,1,20231231,Oil"),
         ("groups", "industry", "symbol,sector,industry;A,Energy,Oil;B,Energy,Coal"),
@@ -80,6 +94,42 @@ def test_a_column_that_could_change_the_meaning_is_named_in_a_refusal(read, kind
 )
 def test_any_other_column_is_named_in_a_note(read, kind, unused, rows):
     assert f"Not used for {kind}: {unused}." in read(kind, rows)[1]
+
+
+@pytest.mark.parametrize("remark", ["Source: the vendor", "Prices are delayed by 15 minutes", "```"])
+@pytest.mark.parametrize(
+    ("kind", "rows"),
+    [
+        ("membership", "start,end,ticker;@01,@06,A"),
+        ("groups", "date,symbol,sector;@01,A,Oil"),
+        ("holdings", "symbol,shares;A,10"),
+        ("features", "date,vix;@06,10"),
+        ("forecasts", "date,symbol,forecast;@06,A,1"),
+    ],
+)
+def test_a_remark_under_the_table_is_skipped_and_said(read, kind, rows, remark):
+    assert "skipped 1 row" in " ".join(read(kind, f"{rows};{remark}")[1])
+
+
+@pytest.mark.parametrize("row", ["B 25 shares", "cash: 500"])
+def test_a_holding_without_its_separator_is_no_remark(read, row):
+    with pytest.raises(UserError, match="row 3"):
+        read("holdings", f"symbol,shares;A,10;{row}")
+
+
+def test_shares_that_can_be_read_two_ways_are_refused(file):
+    with pytest.raises(UserError, match=r"'1\.200' in column 'shares' .* thousands"):
+        read_holdings(file("symbol;shares\nA;1.200\nB;35\n"), BARS.symbols)
+    assert list(read_holdings(file("symbol;shares\nA;1.200\nB;3,5\n"), BARS.symbols)[0]) == [1200, 3.5]
+
+
+def test_times_of_day_are_found_under_any_name(read):
+    vix = read("features", "date,hour,vix;@06,21:00,1;@07,21:00,2")[0].frame("vix")["A"]
+    assert vix.first_valid_index() == pd.Timestamp("2024-03-07")
+
+
+def test_a_column_that_is_no_symbol_among_symbols_is_named(read):
+    assert "no symbols of the data: vix." in " ".join(read("features", "date,A,B,vix;@06,1,2,3")[1])
 
 
 def test_symbols_are_found_under_any_name(read):
