@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ...core.errors import UserError
 from ...core.formats import counted, listing
@@ -17,13 +18,13 @@ from ..tables.files import read_table
 from ..tables.numbers import is_missing
 from ..tables.table import Table, as_text, is_text, matches
 from .other_columns import reading_notes, refuse_marks, without_remarks
-from .spans import ALWAYS, date_columns, just_after, moments, numbered_days, read_days, side_of
+from .spans import ALWAYS, SAMPLE_CELLS, date_columns, just_after, moments, numbered_days, read_days, side_of
 from .symbols import symbol_column, symbol_finder
 
 type Spell = tuple[str, np.datetime64, np.datetime64]  # a symbol, its first day in and its first day out
 _LEFT = r"remov(ed?|al)|delet(ed?|ion)|drop(ped)?|exclu(ded?|sion)|delist(ed|ing)?|exit(ed)?"
 _GONE = rf"out|inactive|former|left|{_LEFT}|({_LEFT}|left)\b.*\d{{4}}.*"
-_IN = r"1(\.0*)?|true|y(es)?|x"
+_IN = r"\s*(1(\.0*)?|true|y(es)?|x)\s*"
 _OUT = rf"0(\.0*)?|false|no?|{_GONE}"
 _CHANGE = r"add(ed|ition)?|join(ed)?|inclusion"
 _WHICH_INDEX = re.compile(r"(index|idx|universe)(name|code|id|symbol|ticker)?|gvkeyx|indno|指数(代码|名称)")
@@ -105,10 +106,10 @@ def _refuse_blank_flags(
     """Where the others have a 1 or a Yes, an empty cell is a No."""
     named = np.array([bool(symbol) for symbol in symbols])[codes]
     for at in unused:
-        text = as_text(table.columns[at])
-        ticked = matches(text, rf"\s*({_IN})\s*")
-        if ticked.any() and is_missing(text.filter(~ticked)).all():
-            refuse_marks(table, [at], ".*", cause, ~ticked & named)
+        cells = table.columns[at]
+        sample = as_text(pa.chunked_array([cells.unique()[:SAMPLE_CELLS]]))
+        if (ticked := matches(sample, _IN)).any() and (ticked | is_missing(sample)).all():
+            refuse_marks(table, [at], ".*", cause, is_missing(as_text(cells)) & named)
 
 
 def _refuse_numbered_ends(table: Table, unused: list[int], starts: np.ndarray) -> None:
@@ -188,9 +189,9 @@ def _snapshots(
     _refuse_blank_flags(table, unused, codes, cells, f"mark a symbol as out. {advice}")
     _refuse_more_members(table, unused, cells, panel.symbols)
     listed = [re.findall(r"[^,;|\s\[\]'\"]+", cell) for cell in cells]
-    lists: dict[np.datetime64, set[str]] = {}
-    for day, code in zip(moments(table, stamps, panel), codes):
-        lists.setdefault(day, set()).update(listed[code])
+    days, places = np.unique(moments(table, stamps, panel), return_inverse=True)
+    parts = np.split(codes[places.argsort(kind="stable")], np.bincount(places).cumsum()[:-1])
+    lists = {day: set().union(*(listed[code] for code in part.tolist())) for day, part in zip(days, parts)}
     if len(lists) > 2 and sum(map(len, lists.values())) == len(set().union(*lists.values())):
         raise UserError(
             f"{table.origin} has no symbol on two dates, so '{table.names[roles['date']]}' seems to be when "

@@ -64,6 +64,8 @@ def date_columns(table: Table, taken: Collection[int], date_format: str | None) 
 
 def holds_dates(cells: pa.ChunkedArray, date_format: str | None) -> bool:
     """Whether a third of the first distinct values are spelled as dates."""
+    if pa.types.is_floating(cells.type):  # too many distinct values to list them all
+        cells = cells.drop_null()[: 100 * SAMPLE_CELLS]
     text = as_text(pa.chunked_array([cells.unique()[:SAMPLE_CELLS]]))
     sample = text.filter(pa.array(~_is_open(text))).to_pylist()
     return 3 * sum(_is_date(cell.strip(), date_format) for cell in sample) > len(sample)
