@@ -62,6 +62,8 @@ def server(monkeypatch, tmp_path):
 
     def answer(path):
         status, text = 200, "crumb"
+        if path.endswith("/quote"):  # yfinance asks here about a ticker that has no chart
+            text = json.dumps({"quoteResponse": {"result": [], "error": None}})
         if "/chart/" in path:
             ticker = unquote(path.rsplit("/", 1)[1])
             state.asked.append(ticker)
@@ -116,7 +118,7 @@ def test_an_unfinished_bar_is_left_out(server, now, bars):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        *((fault, "no prices for BAD") for fault in ("unknown", "empty", "nulls", "page")),
+        *((fault, "no prices for BAD .* Check the spelling") for fault in ("unknown", "empty", "nulls")),
         ("limited", "limiting requests and refused BAD"),
         ("page", "may be down"),
         *((code, "Could not reach Yahoo for BAD") for code in (5, 6, 7, 18, 28, 35, 56, 60)),  # curl's own
