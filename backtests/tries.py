@@ -38,7 +38,8 @@ def announce_tries(folder: Path) -> None:
     count = len({total for saved in alike for total in _total_returns(saved)})
     words = ["nextbar", "compare", str(parent), *(["--like", str(folder)] if len(alike) < len(found) else [])]
     tries = "1 try" if count == 1 else f"{whole(count)} different tries"
-    note(f"{parent.name}/ holds {tries} on this data. To allow for them all: {shlex.join(words)}")
+    advice = "After more, run" if count == 1 else "Judge them together with"
+    note(f"results/ holds {tries} on this data. {advice}: {shlex.join(words)}")
 
 
 def _total_returns(saved: SavedFolder) -> list[float]:
