@@ -90,8 +90,15 @@ class Paths:
             breadth = _breadth(said * scores(self.steps[rows])) if self.across else 1
             draws = span.apart * cells.any(axis=1).mean() * breadth - len(before) - 3
             margin = (math.atanh(min(abs(partial), 0.9999)) - math.atanh(SURELY)) * math.sqrt(max(draws, 0))
-            limit = PLAUSIBLE if self.across else PLAUSIBLE_OVER_TIME
-            if abs(partial) > limit and margin > STANDARD_ERRORS and spread * missed < NOISE_LEFT:
+            if margin <= STANDARD_ERRORS:
+                continue
+            limit, noise = PLAUSIBLE, NOISE_LEFT
+            if not self.across:  # a variance from a few spans is often this low by chance
+                limit, noise = (
+                    PLAUSIBLE_OVER_TIME,
+                    min(noise, math.exp(-STANDARD_ERRORS * math.sqrt(2 / draws))),
+                )
+            if abs(partial) > limit and spread * missed < noise:
                 return partial
         return 0.0
 
