@@ -5,6 +5,7 @@ from typing import Any, Never, Unpack
 
 import numpy as np
 
+from ..core.user_state import leaving_no_state
 from ..feeds.sources.kinds import DataSource
 from .audit_runs import AuditRuns, attempt
 from .plugins import plugin_name
@@ -58,11 +59,15 @@ def audit(signal: Any, data: DataSource | None = None, **values: Any) -> CheckRe
     """Uses the last bars of `data`, or a small invented market."""
     settings = settings_from({"signal": signal, "data": data, **values})
     runs = AuditRuns(settings)
+    with leaving_no_state(runs.signal):
+        return _report(runs, plugin_name(signal))
+
+
+def _report(runs: AuditRuns, name: str) -> CheckReport:
     # The order matters: state left behind by one run must show in the next, so the first two start clean.
     apart = attempt(runs.on_workers)
     backwards = attempt(runs.backwards)
     expected = attempt(runs.run)
-    name = plugin_name(signal)
     if isinstance(expected, str) or np.isnan(expected.value).all():
         return CheckReport(
             name, {"It runs": expected if isinstance(expected, str) else "it gave no forecast at all."}

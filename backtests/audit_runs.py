@@ -3,12 +3,14 @@
 import dataclasses
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
 from ..analyzers.forecasts.leaks import find_leak
 from ..core.errors import PluginError, UserError
+from ..core.user_state import UserCode
 from ..core.workers import Workers
 from ..feeds.bars import Bars
 from ..feeds.calendar import bars_per_year
@@ -18,8 +20,8 @@ from ..feeds.sources.simulated import simulate
 from ..signals.base import EXTRAS, Signal
 from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.levels import LEVELS_ADVICE, reads_levels
-from ..signals.walk.refits import RefitBlock, attempt_refits
-from ..signals.walk.walk_forward import assemble, forecast
+from ..signals.walk.refits import RefitBlock, run_refits
+from ..signals.walk.walk_forward import assemble, block_spans, forecast
 from .benchmark_field import with_benchmark
 from .plugins import create_plugins
 from .settings import READER_SETTINGS, Settings, pick
@@ -40,7 +42,18 @@ def attempt(run: Callable[..., ForecastTable], *arguments: Any) -> ForecastTable
 def _invented(rows: int, seed: int) -> Bars:
     bars = simulate(SYMBOLS, rows, seed)
     fields = {name: bars[name] for name in bars.fields}
-    return Bars(bars.dates, bars.symbols, fields | {"group": np.tile(np.arange(SYMBOLS) % 2, (rows, 1))})
+    extras = {"raw_close": bars.close.copy(), "group": np.tile(np.arange(SYMBOLS) % 2, (rows, 1))}
+    return Bars(bars.dates, bars.symbols, fields | extras)
+
+
+def _unguarded(signal: Signal, bars: Bars, schedule: Schedule, spans: list[range]) -> RefitBlock | Exception:
+    """A block with none of a run's seeding and forgetting, which would hide the faults."""
+    code = UserCode.of(signal)
+    try:
+        with code.importing() if code else nullcontext():
+            return run_refits(signal, bars, schedule, spans)
+    except (UserError, PluginError) as error:
+        return error
 
 
 class AuditRuns:
@@ -78,9 +91,9 @@ class AuditRuns:
     def run(self, bars: Bars | None = None) -> ForecastTable:
         bars = self.bars if bars is None else bars
         refits = self.schedule.refits[self.schedule.refits < len(bars)]
-        return forecast(
-            self.signal, bars, dataclasses.replace(self.schedule, last=len(bars) - 1, refits=refits)
-        )
+        schedule = dataclasses.replace(self.schedule, last=len(bars) - 1, refits=refits)
+        tasks = [(self.signal, bars, schedule, spans) for spans in block_spans(self.signal, bars, schedule)]
+        return assemble(self.signal, bars, schedule, list(Workers(1).map(_unguarded, tasks)))
 
     def on_workers(self) -> ForecastTable:
         blocks = self._blocks(self.schedule.spans(), self.workers)
@@ -92,7 +105,7 @@ class AuditRuns:
 
     def _blocks(self, spans: list[range], workers: Workers) -> list[RefitBlock | Exception]:
         tasks = [(self.signal, self.bars, self.schedule, [span]) for span in spans]
-        return list(workers.map(attempt_refits, tasks))
+        return list(workers.map(_unguarded, tasks))
 
     def altered(self, cut: int) -> Bars:
         """Every value after bar `cut` moves, and each return changes its sign and size."""

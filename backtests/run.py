@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Never, Unpack
+
+import numpy as np
 
 from ..analyzers.recorders import RECORDERS
 from ..analyzers.run_record import RunRecord
+from ..core.user_state import leaving_no_state
 from ..feeds.backtrader_feeds import ForecastFeed, symbol_feeds
 from ..feeds.sources.kinds import DataSource, FilePath
 from ..signals.walk.forecast_table import ForecastTable
@@ -59,9 +63,11 @@ def run(
     settings, trader = prepared.settings, prepared.trader()
     (index_name, index), factors = prepared.index(), prepared.factors()
     ledger = Ledger(prepared.market(), prepared.terms(), record=True)
-    with _source(prepared, forecasts) as source:
+    with leaving_no_state(prepared.rule) as memory, _source(prepared, forecasts) as source:
         strategy = run_cerebro(source, trader, ledger, RECORDERS, analyzers)
         forecasts = source.finish()
+        if memory:
+            memory.keep_if_harmless(partial(_trades_again, prepared, forecasts, ledger))
     verified = verify(ledger, settings["jobs"]) if settings["verify"] else None
     if ledger.ruined_on is not None:
         rows, first = ledger.ruined_on + 1, prepared.schedule.first
@@ -86,6 +92,11 @@ def run(
         notes=[*prepared.dataset.notes, *prepared.notes, *(factors.notes if factors else ())],
     )
     return Result(record, strategy.analyzers, prepared)
+
+
+def _trades_again(prepared: PreparedRun, forecasts: ForecastTable, ledger: Ledger) -> bool:
+    again = prepared.trader().trade(forecasts, ledger.market, ledger.terms)
+    return np.array_equal(again.targets, ledger.targets, equal_nan=True)
 
 
 def feeds_for(

@@ -16,7 +16,8 @@ lazy import dask
 lazy from distributed import Client, KilledWorker
 
 from .console import note
-from .errors import RESUME_HINT, UserError
+from .errors import RESUME_HINT, UserError, WorkerDied
+from .user_state import ONE_AT_A_TIME
 
 CONNECT_SECONDS = 10
 SHARED_BYTES = 50_000  # a larger array goes to the cluster once, however many tasks use it
@@ -54,8 +55,7 @@ class Cluster:
             while futures:
                 yield futures.popleft().result()
         except KilledWorker as error:
-            cause = "One task killed several workers, perhaps for lack of memory."
-            raise UserError(f"{cause} {RESUME_HINT}") from error
+            raise WorkerDied.by("") from error
         except (CancelledError, OSError) as error:
             raise UserError(f"Lost the cluster at {self.address}. {RESUME_HINT}") from error
         finally:
@@ -87,7 +87,12 @@ class _SharedArrays:
                 return len(used) - 1
 
         content = io.BytesIO()
-        Packer(content).dump(task)
+        try:
+            Packer(content).dump(task)
+        except (TypeError, pickle.PicklingError) as error:
+            raise UserError(
+                f"The plugin cannot be sent to the cluster: {error}. Leave out --cluster."
+            ) from None
         return content.getvalue(), used
 
 
@@ -99,6 +104,7 @@ def _run_packed(content: bytes, arrays: list[np.ndarray], version: tuple[Callabl
         def persistent_load(self, place: int) -> np.ndarray:
             return arrays[place].view()  # a task may lock its array, and others share this one
 
-    work, task = Unpacker(io.BytesIO(content)).load()
+    with ONE_AT_A_TIME:  # this sets the attributes of a user's class, which another thread may be running
+        work, task = Unpacker(io.BytesIO(content)).load()
     threadpool_limits(1)  # never restored, since tasks in other threads need it too
     return work(*task)

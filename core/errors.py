@@ -15,6 +15,18 @@ class PluginError(RuntimeError):
     """An exception in a plugin. The message holds its traceback, so it survives a trip from a worker."""
 
 
+class WorkerDied(PluginError):
+    """A worker's process ended in the middle of a task."""
+
+    @classmethod
+    def by(cls, status: str) -> WorkerDied:
+        """From its exit status, where that is known."""
+        killed = not status or "SIGKILL" in status
+        cause = "a crash or a lack of memory" if killed else "a crash in compiled code, or os._exit"
+        ending = f" with {status}" if status else ""
+        return cls(f"A worker process ended{ending}, which points to {cause}. {RESUME_HINT * killed}".strip())
+
+
 def unknown(what: str, name: object, valid: Iterable[str]) -> UserError:
     """The error for a name that does not exist, with the nearest one that does if it is at all alike."""
     names = {choice.lower(): choice for choice in valid}

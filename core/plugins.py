@@ -13,7 +13,8 @@ from typing import Any
 
 from .errors import PluginError, UserError, blame, unknown
 from .parameters import Plugin
-from .user_files import import_file, split_file_spec
+from .user_files import OWN_MODULES, import_file, split_file_spec
+from .user_state import UserCode
 
 
 @dataclass(frozen=True)
@@ -37,23 +38,29 @@ class Catalog[P: Plugin]:
     built_in: Mapping[str, str]
     contract: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if self.contract:
+            OWN_MODULES[self.package] = {*self.contract, *(at.split(":")[0] for at in self.built_in.values())}
+
     @property
     def noun(self) -> str:
         return self.base.__name__.lower()
 
     def create(self, spec: Any, values: Mapping[str, Any] | None = None) -> P:
         """A plugin with these parameters, from a name, `file.py[:Class]`, a class or an instance."""
-        if isinstance(spec, self.base):
-            self._checked(type(spec))
-            return spec.changed(dict(values or {}))
-        plugin = self.find(spec)
-        converted = plugin.converted(dict(values or {}))
-        try:
-            return plugin(**converted)
-        except UserError:
-            raise
-        except Exception as error:
-            raise blame(f"Creating the {self.noun} {plugin.label()}", error) from error
+        kind = self._checked(self.find(spec))
+        converted = kind.converted(dict(values or {}))
+        with UserCode(kind).importing():
+            try:
+                plugin = spec.changed(dict(values or {})) if isinstance(spec, kind) else kind(**converted)
+            except UserError, PluginError:
+                raise
+            except (Exception, SystemExit) as error:
+                raise blame(f"Creating the {self.noun} {kind.label()}", error) from error
+        vars(plugin).pop("_user_code", None)
+        if code := UserCode(plugin):
+            vars(plugin)["_user_code"] = code
+        return plugin
 
     def find(self, spec: Any) -> type[P]:
         if isinstance(spec, self.base):
@@ -74,7 +81,7 @@ class Catalog[P: Plugin]:
             return self._checked(found[0].load())
         except UserError, PluginError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise blame(f"Loading the {self.noun} '{spec}' from {found[0].where}", error) from error
 
     def sources(self) -> dict[str, list[Source]]:
@@ -90,8 +97,7 @@ class Catalog[P: Plugin]:
 
     def own_files(self) -> list[Path]:
         """The package's source, sub-folders included, without the files that users dropped in."""
-        modules = {*self.contract, *(target.split(":")[0] for target in self.built_in.values())}
-        files = sorted(self._folder.rglob("*.py"))
+        files, modules = sorted(self._folder.rglob("*.py")), OWN_MODULES[self.package]
         return [file for file in files if file.parent != self._folder or file.stem in modules]
 
     @property

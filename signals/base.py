@@ -46,7 +46,7 @@ class Signal(Plugin):
     next_open: bool = False  # the signal also reads `past.next_open`
     reads_benchmark: bool = False  # the run adds the benchmark's level as `past["benchmark"]`
     default_data: str = "sample"
-    cacheable: bool = False  # forecasts depend only on `past`, the parameters and the class's own file
+    cacheable: bool = False  # refits are kept for later runs, which compute one block again to confirm them
 
     def fit(self, past: Bars) -> FitNotes:
         """Runs at each refit, on a fresh copy of the signal.

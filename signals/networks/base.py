@@ -10,7 +10,7 @@ from annotated_types import Le, Len
 from ...core.errors import UserError
 from ...core.limits import Count, Positive
 from ...feeds.bars import Bars
-from ..base import FitNotes
+from ..base import FitNotes, Signal
 from ..batched import Batched
 lazy from . import training
 lazy from .training import Architecture, Fitted
@@ -20,6 +20,14 @@ type Layers = Annotated[tuple[Annotated[Count, Le(1024)], ...], Len(1, 8)]  # th
 MIN_EXAMPLES = 10
 FLAT = 1e-12  # a return this small is rounding, not a move
 MODELS_PER_BLOCK = {"cpu": 32, "cuda": 512}
+
+
+def gpus_used(signal: Signal) -> int:
+    """How many cards a signal's `device` lets it use. An ensemble goes by its members."""
+    wanted = getattr(signal, "device", None) in ("auto", "cuda") and find_spec("torch") is not None
+    return (
+        training.card_count() if wanted else max(map(gpus_used, vars(signal).get("_models", ())), default=0)
+    )
 
 
 class Network(Batched):

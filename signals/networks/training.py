@@ -37,6 +37,10 @@ def chosen_device(name: str) -> str:
     return "cpu"
 
 
+def card_count() -> int:
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
 @contextmanager
 def computing() -> Iterator[None]:
     """No autograd, and one CPU thread: the workers use the other cores, and split sums round differently."""

@@ -1,13 +1,18 @@
 """Running a block of refits: the only place that calls a signal. It runs here or on any worker."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import random
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...core.errors import PluginError, UserError, blame
+from ...core.user_state import ONE_AT_A_TIME, UserCode, leaving_no_state
 from ...feeds.bars import Bars
 from ...feeds.schedule import Schedule
 from ..base import EXTRAS, Forecast, Signal
@@ -20,11 +25,24 @@ CELLS_PER_CALL = 500_000
 
 @dataclass
 class RefitBlock:
-    """A signal's answers on consecutive bars, as it gave them, and what each of its fits returned."""
+    """A signal's answers on consecutive bars, as it gave them, and what each of its fits returned.
+
+    `forgot` says that state outside `self` was undone at each refit. Stored blocks of one `edition` are known
+    to come from the same code.
+    """
 
     columns: dict[str, np.ndarray]
     class_edges: tuple[float, ...] = ()
     fit_notes: list[dict[str, np.ndarray]] = field(default_factory=list)
+    forgot: bool = False
+    edition: str = ""
+
+    def repeats(self, other: RefitBlock) -> bool:
+        """Whether it has the other's answers, as far as it goes."""
+        return all(
+            name in other.columns and np.array_equal(rows, other.columns[name][: len(rows)], equal_nan=True)
+            for name, rows in self.columns.items()
+        )
 
     def column(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
         """Made when first asked for, with `shape` for each bar."""
@@ -33,7 +51,13 @@ class RefitBlock:
         return self.columns[name]
 
 
-def run_refits(signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[range]) -> RefitBlock:
+def run_refits(
+    signal: Signal,
+    bars: Bars,
+    schedule: Schedule,
+    spans: Sequence[range],
+    before_fit: Callable[[Bars], None] | None = None,
+) -> RefitBlock:
     """Fits a fresh copy of `signal` at the start of each span, and asks it on each of the span's bars."""
     first, symbols, next_open = spans[0].start, bars.symbols, signal.next_open
     values = np.full((spans[-1].stop - first, len(symbols)), np.nan)
@@ -52,10 +76,14 @@ def run_refits(signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[r
             block.fit_notes = [{} for _ in spans]
             return block
         if stacked:
+            if before_fit:
+                before_fit(past_on(first))
             models = [signal.fresh() for _ in spans]
             stack_notes = signal.fit_stack(models, [past_on(span.start) for span in spans])
         for number, span in enumerate(spans):
             bar, step = span.start, "fit"
+            if before_fit and not stacked:
+                before_fit(past_on(bar))
             model, past = models[number] if stacked else signal.fresh(), past_on(bar)
             block.fit_notes.append(
                 _numbers(stack_notes[number] if stacked else model.fit(past), len(symbols))
@@ -72,7 +100,7 @@ def run_refits(signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[r
                     _store_extras(block, bar - first, answer, symbols)
                     answer = answer.value
                 values[bar - first] = per_symbol(answer, symbols)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise blame(f"Signal {signal.label()}, in {step} on {bars.date_text(bar)}", error) from error
     return block
 
@@ -82,9 +110,45 @@ def attempt_refits(
 ) -> RefitBlock | Exception:
     """An error takes its block's place, so that the earliest is reported whichever worker ends first."""
     try:
-        return run_refits(signal, bars, schedule, spans)
+        return (_run_apart if UserCode.of(signal) else run_refits)(signal, bars, schedule, spans)
     except (UserError, PluginError) as error:
         return error
+
+
+def _run_apart(signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[range]) -> RefitBlock:
+    """Runs a user's code so that no refit depends on what ran before it in this process, or beside it."""
+    run = partial(run_refits, signal, bars, schedule)
+    sample = spans if signal.refits_per_stack(len(bars.symbols)) > 1 else spans[:1]
+    with ONE_AT_A_TIME, _generators_kept(), leaving_no_state(signal) as memory:
+        assert memory is not None
+        block = run(spans, _seed_generators)
+        if memory.keep_if_harmless(lambda: run(sample, _seed_generators).repeats(block)):
+            return block
+
+        def forget(past: Bars) -> None:
+            memory.restore()
+            _seed_generators(past)
+
+        return replace(run(spans, forget), forgot=True)
+
+
+def _seed_generators(past: Bars) -> None:
+    """Libraries draw from these when they are given no generator."""
+    seed = int(past.rng().integers(2**32))
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
+
+
+@contextmanager
+def _generators_kept() -> Iterator[None]:
+    with ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_rng_state, torch.get_rng_state())
+        yield
 
 
 def _store_extras(block: RefitBlock, row: int, answer: Forecast, symbols: tuple[str, ...]) -> None:

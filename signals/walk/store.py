@@ -5,6 +5,7 @@ import os
 import pickle
 import shutil
 import time
+import uuid
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
@@ -13,12 +14,15 @@ from pathlib import Path
 import numpy as np
 
 from ...core.console import note
+from ...core.errors import WorkerDied
 from ...core.folders import cache_folder, replacing
+from ...core.user_state import UserCode
 from ...core.workers import Workers
 from ...feeds.bars import Bars
 from ...feeds.schedule import Schedule
 from ..base import Signal
 from ..batched import Causal
+from ..networks.base import gpus_used
 from .fingerprint import built_in_name, digest, fingerprint, opts_in
 from .refits import RefitBlock, attempt_refits
 from .walk_forward import WalkForward, block_spans
@@ -26,6 +30,8 @@ from .walk_forward import WalkForward, block_spans
 CACHE_BYTES = 2 * 2**30
 JOURNAL_DAYS = 14
 QUICK = frozenset({"mean", "momentum", "reversal", "random", "ar", "haken-pca"})  # not worth a file
+
+type Asked = Sequence[tuple[RefitJob, list[range]]]
 
 
 class Store:
@@ -35,27 +41,27 @@ class Store:
         self.cache, self.resume = cache, resume
         self.journals: set[Path] = set()
         self._unpruned = 0
-        self._complained = False
+        self._said: set[str] = set()
 
-    def blocks(
-        self, asked: Sequence[tuple[RefitJob, list[range]]], workers: Workers
-    ) -> Generator[RefitBlock | Exception]:
+    def blocks(self, asked: Asked, workers: Workers) -> Generator[RefitBlock | Exception]:
         """The block for each walk and spans, read or computed. One that fails is replaced by its error."""
-        wanted = [(job, spans, self._files(job, spans)) for job, spans in asked]
-        found = [self._read(*files) for _, _, files in wanted]
-        tasks = [
-            (job.signal, job.bars, job.schedule, spans)
-            for (job, spans, _), block in zip(wanted, found)
-            if block is None
-        ]
+        files = [self._files(job, spans) for job, spans in asked]
+        found = _confirmed(asked, [self._read(*each) for each in files], workers)
+        missing = [each for each, block in zip(asked, found) if block is None]
         if self.resume and any(job.fingerprint for job, _ in asked):
-            note(f"Resuming: {len(wanted) - len(tasks):,} of {len(wanted):,} blocks of refits were on disk.")
+            note(f"Resuming: {len(asked) - len(missing):,} of {len(asked):,} blocks of refits were on disk.")
         try:
-            with closing(workers.map(attempt_refits, tasks)) as computed:
-                for (_, _, files), stored in zip(wanted, found):
+            with closing(_computed(missing, workers)) as computed:
+                for (job, _), places, stored in zip(asked, files, found):
                     block = next(computed) if stored is None else stored
-                    if stored is None and isinstance(block, RefitBlock):
-                        self._write(block, *files)
+                    if isinstance(block, RefitBlock) and stored is None:
+                        block.edition = job.edition
+                        self._write(block, *places)
+                    if isinstance(block, RefitBlock) and block.forgot:
+                        self._say_once(
+                            f"{job.signal.label()} keeps state in a global or on its class. That is undone "
+                            "at each refit, since refits must not depend on each other."
+                        )
                     yield block
                 next(computed, None)  # lets the workers wind down
         finally:
@@ -98,12 +104,19 @@ class Store:
                     draft.write_bytes(_checksum(file, content) + content)
             except OSError as error:
                 # A missing folder is a twin run that has finished and tidied up.
-                if not self._complained and not isinstance(error, FileNotFoundError):
-                    self._complained = True
-                    note(f"Cannot keep finished refits in {file.parent}: {error.strerror}. Going on without.")
+                if not isinstance(error, FileNotFoundError):
+                    where = cache_folder("")
+                    self._say_once(
+                        f"Cannot keep finished refits in {where}: {error.strerror}. Going on without."
+                    )
             self._unpruned += len(content) if file is cached else 0
         if self._unpruned > CACHE_BYTES / 20:
             self._prune()
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            note(message)
 
     def _prune(self) -> None:
         self._unpruned = 0
@@ -130,6 +143,9 @@ class RefitJob:
         self.groups = block_spans(signal, bars, schedule)
         self.fingerprint = fingerprint(signal) if kept else None
         self.cacheable = opts_in(signal) and not is_quick(signal)
+        self.gpus, self._code = gpus_used(signal), UserCode.of(signal)
+        # The fingerprint covers all that a cacheable built-in depends on. Other blocks must be confirmed.
+        self.edition = "" if signal.cacheable and not self._code else uuid.uuid4().hex
 
     @cached_property
     def journal(self) -> Path:
@@ -148,7 +164,35 @@ class RefitJob:
         # The first returns and listings depend on rows before the window.
         derived = (np.ascontiguousarray(values).tobytes() for values in (seen.returns, seen.listed))
         layout = (schedule.train, schedule.expanding, windows)
-        return digest(self.fingerprint, self.bars.seed, layout, seen.digest(), following, *derived)
+        model = self.fingerprint, self._code and self._code.constants
+        return digest(model, self.bars.seed, layout, seen.digest(), following, *derived)
+
+
+def _confirmed(asked: Asked, found: list[RefitBlock | None], workers: Workers) -> list[RefitBlock | None]:
+    """The stored blocks that still hold. A plugin may read anything, so its fullest is computed again."""
+    stored = {place: block for place, block in enumerate(found) if block and asked[place][0].edition}
+    ranked = sorted(stored, key=lambda place: np.count_nonzero(np.abs(stored[place].columns["value"]) > 0))
+    samples = list({asked[place][0]: place for place in ranked}.values())
+    for again, place in zip(_computed([asked[place] for place in samples], workers), samples):
+        if isinstance(again, RefitBlock) and again.repeats(stored[place]) and stored[place].repeats(again):
+            asked[place][0].edition = stored[place].edition
+    return [
+        block if block and block.edition == job.edition else None for (job, _), block in zip(asked, found)
+    ]
+
+
+def _computed(asked: Asked, workers: Workers) -> Generator[RefitBlock | Exception]:
+    jobs, tasks = (
+        [job for job, _ in asked],
+        [(job.signal, job.bars, job.schedule, spans) for job, spans in asked],
+    )
+    gpus = max((job.gpus for job in jobs), default=0)
+    with closing(workers.map_surviving(attempt_refits, tasks, jobs, gpus)) as blocks:
+        for block, (job, spans) in zip(blocks, asked):
+            if isinstance(block, WorkerDied):
+                date = job.bars.date_text(spans[0].start)
+                block = WorkerDied(f"Signal {job.signal.label()}, in the refits from {date}: {block}")
+            yield block
 
 
 @contextmanager

@@ -12,12 +12,15 @@ from ...analyzers.returns.track import SERIES
 from ...backtests.prepare import PreparedRun
 from ...backtests.settings import changed
 from ...core.console import progress
-from ...core.workers import Workers
+from ...core.errors import WorkerDied
+from ...core.user_state import UserCode
+from ...core.workers import Task, Workers
 from ...signals.walk.forecast_table import ForecastTable
 from ...signals.walk.refits import RefitBlock
 from ...signals.walk.store import RefitJob, Store
 from ...signals.walk.walk_forward import assemble
 from ...strategies.ledger import Ledger
+from ...strategies.trader import HoldingAtZero
 from ..grid.plan import FAILURES, Plan, Trading
 from .disk_backed import SpooledObjects, zeros
 from .variant_trader import FIGURES, VariantTrader, trade_batch
@@ -48,9 +51,15 @@ class Sweep:
         self._cells = len(self.dates) * len(shared.bars.symbols)
 
     def run(self, store: Store, workers: Workers) -> None:
+        plugins: list[Any] = [model.signal for model in self.plan.models if isinstance(model, PreparedRun)]
+        plugins += [trading.rule for trading in self.plan.tradings if isinstance(trading, Trading)]
+        workers.wary = any(plugin and UserCode.of(plugin) for plugin in plugins)  # it may crash
         self._forecast_all(store, workers)
         self._trade_all(workers)
         self.errors = dict(sorted(self.errors.items()))
+        for error in self.errors.values():
+            if isinstance(error, HoldingAtZero):  # or the best would be chosen among the survivors
+                raise error
         if len(self.errors) == len(self.plan):
             raise self.errors[0]
 
@@ -85,7 +94,9 @@ class Sweep:
             elif isinstance(model, PreparedRun):
                 self._forecasts[number] = model.given
         with progress("Forecasting", len(wanted) * len(self.dates)) as advance:
-            for wave in _waves(wanted, lambda item: self._cells + 1000 * len(item[1].groups)):
+            # Models that train on a GPU share few processes, so the others go in waves of their own.
+            kinds = [[item for item in wanted if bool(item[1].gpus) == on_gpu] for on_gpu in (False, True)]
+            for wave in [*_waves(kinds[0], self._job_cells), *_waves(kinds[1], self._job_cells)]:
                 asked = [(job, spans) for _, job in wave for spans in job.groups]
                 asked.sort(key=lambda item: item[1][0].start)
                 done: dict[RefitJob, list[Any]] = {job: [] for _, job in wave}
@@ -95,6 +106,9 @@ class Sweep:
                         advance(spans[-1].stop - spans[0].start)
                 for number, job in wave:
                     self._assemble(number, job, done.pop(job))
+
+    def _job_cells(self, item: tuple[int, RefitJob]) -> int:
+        return self._cells + 1000 * len(item[1].groups)
 
     def _assemble(self, number: int, job: RefitJob, blocks: list[RefitBlock | Exception]) -> None:
         try:
@@ -107,15 +121,32 @@ class Sweep:
     def _trade_all(self, workers: Workers) -> None:
         with progress("Trading", len(self.plan)) as advance:
             for wave in _waves(self._batches(), lambda item: self._cells + len(item[0]) * len(self.dates)):
-                with closing(workers.map(trade_batch, [task for _, task in wave])) as batches:
-                    for batch, (variants, _) in zip(batches, wave):
-                        self.figures[variants] = batch.figures
-                        self.returns[variants], self.active[variants] = batch.returns, batch.active
-                        self.excess[variants], self.tracks[variants] = batch.excess, batch.tracks
-                        self.errors |= {int(variants[place]): error for place, error in batch.errors.items()}
-                        advance(len(variants))
+                self._trade(wave, workers, advance)
 
-    def _batches(self) -> Iterator[tuple[np.ndarray, tuple[Any, ...]]]:
+    def _trade(
+        self, wave: list[tuple[np.ndarray, Task]], workers: Workers, advance: Callable[[int], None]
+    ) -> None:
+        """A batch that kills its worker is traded again one variant at a time."""
+        singly: list[tuple[np.ndarray, Task]] = []
+        tasks = [task for _, task in wave]
+        for batch, (variants, task) in zip(workers.map_surviving(trade_batch, tasks, range(len(wave))), wave):
+            if isinstance(batch, WorkerDied) and len(variants) > 1:
+                singly += [
+                    (variants[[at]], (*task[:2], [task[2][at]], *task[3:])) for at in range(len(variants))
+                ]
+                continue
+            if isinstance(batch, WorkerDied):
+                self.errors[int(variants[0])] = WorkerDied(f"Rule {task[2][0].rule.label()}: {batch}")
+            else:
+                self.figures[variants] = batch.figures
+                self.returns[variants], self.active[variants] = batch.returns, batch.active
+                self.excess[variants], self.tracks[variants] = batch.excess, batch.tracks
+                self.errors |= {int(variants[place]): error for place, error in batch.errors.items()}
+            advance(len(variants))
+        if singly:
+            self._trade(singly, workers, advance)
+
+    def _batches(self) -> Iterator[tuple[np.ndarray, Task]]:
         """Variants of one model, with the task that trades them."""
         plan = self.plan
         size = max(1, min(BATCH_VARIANTS, WAVE_CELLS // 8 // len(self.dates)))

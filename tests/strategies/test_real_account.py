@@ -118,7 +118,7 @@ def test_zeros_stop_nothing_if_they_are_not_held_or_not_reached_or_do_not_last()
 
 @pytest.mark.parametrize("call", [nextbar.study, nextbar.today])
 def test_a_study_and_today_stop_at_zeros_too(call):
-    rule = "A" if call is nextbar.study else AsGiven
+    rule = "A,B" if call is nextbar.study else AsGiven
     prices = to_zero(30)
     forecasts = pd.DataFrame({"A": 0.0, "Z": 1.0}, prices.index)
     with pytest.raises(UserError, match="holds Z"):

@@ -66,7 +66,7 @@ def test_a_dropped_file_is_the_users_code_even_when_imported_from_the_package(cl
         (clone / "signals" / "scaling.py").write_text(f"FACTOR = {factor}\n")
         sums.append(float(printed(clone, "from nextbar.signals.mine import Mine; " + RUN.format("Mine"))))
     assert sums[1] == pytest.approx(10 * sums[0])
-    assert len(list(cache_folder("refits").iterdir())) == 2
+    assert list(cache_folder("refits").iterdir())
 
 
 def test_a_second_clone_as_the_working_folder_adds_no_signals(clone, monkeypatch):

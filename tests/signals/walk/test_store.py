@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nextbar import Bars
+from nextbar import Bars, Signal
 from nextbar.core.folders import cache_folder
 from nextbar.core.workers import Workers
 from nextbar.feeds.schedule import plan
@@ -17,6 +17,7 @@ from nextbar.signals.walk.store import Store, stored_walk
 from nextbar.signals.walk.walk_forward import forecast
 
 MARKET = simulate(3, 130)
+SCALE = 1.0
 PLUGIN = """
 import nextbar
 import scaling
@@ -76,12 +77,12 @@ def repriced(row):
     )
 
 
-def test_a_second_run_fits_nothing_unless_told_to(plugin, computed):
+def test_a_second_run_fits_only_one_block_unless_told_otherwise(plugin, computed):
     walk(plugin)
     walk(plugin)
-    assert computed == list(range(30, 130, 16))
+    assert computed == [*range(30, 130, 16), 110]
     walk(plugin, cache=False)
-    assert len(computed) == 14
+    assert len(computed) == 15
     assert files("unfinished") == []
 
 
@@ -100,7 +101,79 @@ def test_new_bars_refit_only_the_blocks_that_see_them(plugin, computed):
     walk(plugin, MARKET[:100])
     computed.clear()
     walk(plugin)
-    assert computed == [94, 110, 126]
+    assert computed == [78, 94, 110, 126]  # the first confirms the stored ones
+
+
+def test_a_built_in_needs_no_confirming(computed):
+    walk("ridge")
+    computed.clear()
+    walk("ridge")
+    assert computed == []
+
+
+READER = """
+from pathlib import Path
+import nextbar
+
+class Model(nextbar.Signal):
+    cacheable = {}
+
+    def predict(self, past):
+        return past.returns[-1] * float(Path(__file__).with_name("factor.txt").read_text())
+"""
+
+
+@pytest.mark.parametrize("cacheable", [False, True])
+def test_blocks_from_before_and_after_an_edit_never_mix(plugin, cacheable):
+    """`walk` compares with a run that has no store. The second run leaves new blocks among the old."""
+    plugin.write_text(READER.format(cacheable))
+    for factor, stop_at in (("1", 90), ("2", 20), ("3", 40), ("1", 5)):
+        plugin.with_name("factor.txt").write_text(factor)
+        with pytest.raises(KeyboardInterrupt):
+            walk(plugin, stop_at=stop_at, resume=factor != "3")
+    walk(plugin, resume=True)
+
+
+def test_resume_after_an_edit_to_an_estimator(tmp_path):
+    source = (
+        "from sklearn.linear_model import Ridge\n"
+        "class Est(Ridge):\n"
+        "    def predict(self, rows): return super().predict(rows) * {}"
+    )
+    values = {"estimator": f"{tmp_path}/est.py:Est", "lags": 2, "pooled": True}
+    (tmp_path / "est.py").write_text(source.format(1))
+    with pytest.raises(KeyboardInterrupt):
+        walk("sklearn", MARKET[:65], values, stop_at=20)
+    assert len(files("unfinished")) == 2
+    (tmp_path / "est.py").write_text(source.format(2))
+    walk("sklearn", MARKET[:65], values, resume=True)
+
+
+def test_a_cached_class_follows_its_closure_its_globals_and_its_attributes(monkeypatch):
+    weights, day = [1.0], 0
+
+    class Model(Signal):
+        cacheable, shift = True, 0.0
+
+        def predict(self, past):
+            return past.returns[-1] * weights[0] * SCALE + self.shift + (past.dates[-1] == MARKET.dates[day])
+
+    seen = [walk(Model)]
+    weights[0] = 2.0
+    seen.append(walk(Model))
+    monkeypatch.setitem(globals(), "SCALE", 3.0)
+    seen.append(walk(Model))
+    Model.shift = 1.0
+    seen.append(walk(Model))
+    day = 31  # not in the block that is computed again
+    seen.append(walk(Model))
+    assert len({values.tobytes() for values in seen}) == 5 and files("refits")
+
+
+def test_a_file_that_is_saved_while_a_run_starts(plugin):
+    edited = PLUGIN.replace("+ past.rng", "- past.rng")
+    plugin.write_text(f"{PLUGIN}\nopen(__file__, 'w').write({edited!r})")
+    assert not np.array_equal(walk(plugin), walk(plugin))
 
 
 def test_quick_built_ins_leave_the_disk_alone():
@@ -127,7 +200,7 @@ def test_only_resume_reads_the_journal(plugin, computed):
         with pytest.raises(KeyboardInterrupt):
             walk(plugin, stop_at=20)
     walk(plugin, resume=True)
-    assert computed == [30, 46, *range(30, 130, 16)]
+    assert computed == [30, 46, 30, 46, *range(46, 130, 16)]
     assert files("unfinished") == []
 
 
@@ -142,7 +215,7 @@ def test_damaged_entries_are_recomputed(plugin, computed):
     swapped.write_bytes(sound.read_bytes())
     walk(plugin)
     walk(plugin)
-    assert len(computed) == 7 + 4
+    assert len(computed) == 7 + 4 + 2
 
 
 def test_a_full_disk_costs_only_the_keeping(plugin, monkeypatch, capsys):
@@ -166,7 +239,7 @@ def test_the_cache_drops_what_was_used_least_recently(plugin, computed, monkeypa
     assert sum(file.stat().st_size for file in files("refits")) <= size
     computed.clear()
     walk(plugin, values={"days": 2})
-    assert computed == []
+    assert len(computed) == 1
 
 
 def test_runs_at_once_do_not_corrupt_each_other(plugin):

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -87,7 +88,7 @@ def test_resume_finishes_an_interrupted_study(stop, settings, unbroken, tmp_path
     pd.testing.assert_frame_equal(
         nextbar.study(**settings, jobs=1, resume=True).results, unbroken, check_exact=True
     )
-    assert len(fitters(tmp_path)) == FITS - done
+    assert len(fitters(tmp_path)) == FITS - done + 3 * 16  # a block of each model confirms the others
 
 
 def test_resume_after_the_disk_filled_under_the_output(settings, unbroken, tmp_path, monkeypatch):
@@ -99,7 +100,7 @@ def test_resume_after_the_disk_filled_under_the_output(settings, unbroken, tmp_p
         nextbar.study(**settings, jobs=1, out=tmp_path / "out")
     fitters(tmp_path)
     pd.testing.assert_frame_equal(nextbar.study(**settings, resume=True).results, unbroken, check_exact=True)
-    assert not (tmp_path / "fits").exists()
+    assert len(fitters(tmp_path)) == 3 * 16
 
 
 def test_two_jobs_give_the_same_results(settings, unbroken, tmp_path):
@@ -117,7 +118,7 @@ def cluster(tmp_path):
     }
     options = {
         "n_workers": 2,
-        "threads_per_worker": 1,
+        "threads_per_worker": 4,
         "local_directory": tmp_path / "dask",
         "silence_logs": 50,
     }
@@ -144,6 +145,27 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(cluster, set
     with pytest.MonkeyPatch.context() as patch, pytest.raises(nextbar.UserError, match="another version"):
         patch.setattr("nextbar.backtests.prepare.own_code", os.getpid)
         nextbar.study(**settings, cluster=cluster.scheduler_address)
+
+
+SEEDER = """
+import numpy as np
+import nextbar
+
+class Seeder(nextbar.Signal):
+    def predict(self, past):
+        from pausing import pause
+
+        np.random.seed(past.rng().integers(2**31))
+        pause()
+        return np.random.normal(size=len(past.symbols))
+"""
+
+
+def test_a_workers_threads_get_late_imports_and_share_no_generator(cluster, tmp_path):
+    (tmp_path / "pausing.py").write_text("import time\ndef pause(): time.sleep(0.001)")
+    (tmp_path / "seeder.py").write_text(SEEDER)
+    run = partial(nextbar.backtest, tmp_path / "seeder.py", simulate(3, 200), train=10, refit=1)
+    pd.testing.assert_frame_equal(run(cluster=cluster.scheduler_address).forecasts, run(jobs=1).forecasts)
 
 
 def test_a_scheduler_that_does_not_answer_is_one_clear_error(settings, monkeypatch):
