@@ -12,6 +12,8 @@ lazy from .feeds.backtrader_feeds import ForecastFeed
 lazy from .feeds.bars import Bars
 lazy from .replications.result import Replication
 lazy from .replications.run import replicate
+lazy from .screens.result import ScreenResult
+lazy from .screens.run import screen
 lazy from .screens.values import evaluate
 lazy from .signals.base import Forecast, Signal
 lazy from .signals.inputs.lags import Lagged
@@ -23,6 +25,7 @@ lazy from .studies.run import study
 __all__ = [
     "Bars", "CheckFailed", "CheckReport", "ComparisonResult", "Decision", "Forecast", "ForecastFeed",
     "ForecastTable", "Lagged", "PluginError", "Replication", "Result", "Rule", "SavedRun", "SavedStudy",
-    "Signal", "StudyResult", "UserError",
-    "backtest", "check_signal", "compare", "evaluate", "feeds_for", "load", "replicate", "study", "today",
+    "ScreenResult", "Signal", "StudyResult", "UserError",
+    "backtest", "check_signal", "compare", "evaluate", "feeds_for", "load", "replicate", "screen", "study",
+    "today",
 ]  # fmt: skip

@@ -26,7 +26,7 @@ def with_benchmark(dataset: Dataset, settings: Mapping[str, Any]) -> Bars:
         reading = pick(settings, "columns", "date_format", "refresh")
         level = load_benchmark(source, bars, zoned=dataset.zoned, **reading)[1]
     fields = {name: bars[name] for name in bars.fields} | {"benchmark": level}
-    return Bars(bars.dates, bars.symbols, fields, bars.universe, copy=False)
+    return Bars(bars.dates, bars.symbols, fields, bars.universe, copy=False, ended=dataset.ended)
 
 
 def _equal_weights(bars: Bars) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Whole runs on offline data, against the figures that release 0.1.0 gave for them in frozen.json.
+"""Whole runs on offline data, against the figures in frozen.json, which each signal and rule gave when new.
 
 The runs are short and barely trained, since long fits of ICA and networks follow the processor's rounding.
 """
