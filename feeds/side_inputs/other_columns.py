@@ -25,7 +25,7 @@ def without_remarks(table: Table, symbols: Collection[str]) -> Table:
     remarks, find = matches(as_text(table.columns[0]), _PROSE), symbol_finder([*symbols, "cash"])
     for cells in table.columns[1:]:
         remarks[remarks] = is_missing(as_text(cells.filter(remarks)))
-    for row in np.flatnonzero(remarks):
+    for row in np.flatnonzero(remarks).tolist():
         cell = table.cell(row, 0)  # it may be a row of data that lacks its separators
         remarks[row] = find(cell) is None and find(cell.split()[0].rstrip(":")) is None
     if remarks.any():

@@ -46,9 +46,9 @@ def history(rng, dates, symbol):
     return rows.drop(gone.get(fate, []))
 
 
-def changing_feature(rng, dates):
+def changing_feature(rng, dates, turn):
     """Of one rhythm at first, and of another later."""
-    turn, before = dates[rng.integers(BARS // 3, BARS)], dates[0] - pd.Timedelta(days=100)
+    before = dates[0] - pd.Timedelta(days=100)
     early, late = rng.choice(["MS", "ME", "W-MON", "W-FRI", "B"], 2)
     stamps = pd.date_range(before, turn, freq=early).union(pd.date_range(turn, dates[-1], freq=late))
     return pd.DataFrame({"date": stamps.normalize().unique()}).assign(rate=lambda x: rng.random(len(x)))
@@ -67,11 +67,11 @@ def layouts(raw):
     ]
 
 
-def random_prices(rng, dates, layout):
+def random_prices(rng, dates, seed):
     raw = pd.concat(history(rng, dates, symbol) for symbol in SYMBOLS)
     given = layouts(raw.sort_values(["date", "symbol"], ignore_index=True))
-    prices = given[layout % len(given)]
-    with_opens = [SYMBOLS, [], SYMBOLS[:-1], SYMBOLS[-1:]][rng.integers(4)]
+    prices = given[seed % len(given)]
+    with_opens = [SYMBOLS, [], SYMBOLS[:-1], SYMBOLS[-1:]][seed % 4]
     return prices.assign(open=prices["open"].where(prices["symbol"].isin(with_opens)))
 
 
@@ -80,18 +80,19 @@ def random_run(seed):
     dates = pd.date_range("2023-01-13", periods=BARS, freq=rng.choice(CALENDARS))
     days = dates.normalize().unique()
     changes = np.r_[days[:1], np.sort(rng.choice(days[1:], 4, replace=False))]
-    features = pd.concat(changing_feature(rng, dates).assign(symbol=symbol) for symbol in SYMBOLS)
-    members = [",".join(["ALFA", *rng.permutation(SYMBOLS[1:])[:4]]) for _ in changes]
+    turn = dates[rng.integers(BARS // 3, BARS - 1)]
+    features = pd.concat(changing_feature(rng, dates, turn).assign(symbol=symbol) for symbol in SYMBOLS)
+    members = [",".join(["ALFA", "LATE", *rng.permutation(SYMBOLS[1:-1])[:3]]) for _ in changes]
     tables = {
         "data": random_prices(rng, dates, seed),
-        "features": [features, changing_feature(rng, dates)][rng.integers(2)],
+        "features": [features, changing_feature(rng, dates, turn)][rng.integers(2)],
         "membership": pd.DataFrame({"date": changes, "tickers": members}),
         "groups": pd.DataFrame(
             {"date": changes, "symbol": rng.choice(SYMBOLS[:2], 5), "sector": rng.choice([10, 20, 30], 5)}
         ),
     }
     settings = {
-        "fill": [None, None, "close", "next-close"][rng.integers(4)],
+        "fill": None if seed % 4 > 1 else [None, "close", "next-close"][rng.integers(3)],
         "rule": "AB"[rng.integers(2)],
         "k": int(rng.integers(1, 3)),
         "rebalance": [None, 3, "weekly"][rng.integers(3 if len(days) == BARS else 2)],
@@ -102,7 +103,8 @@ def random_run(seed):
     form = {"sep": rng.choice([",", ";"]), "date_format": rng.choice(["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y"])}
     form["decimal"] = "," if form["sep"] == ";" else "."
     form["date_format"] += " %H:%M" * (len(days) < BARS)
-    cuts = dates[np.sort(rng.choice(np.arange(2 * TRAIN, BARS - 1), 3, replace=False))]
+    listing = tables["data"].query("symbol == 'LATE'")["date"].min()
+    cuts = [dates[dates < listing][-1], turn, dates[rng.integers(2 * TRAIN, BARS - 1)]]
     return tables, {name: value for name, value in settings.items() if value is not None}, form, cuts
 
 
@@ -143,7 +145,7 @@ def past(result, until):
 @pytest.mark.parametrize("seed", range(12))
 def test_appended_rows_change_nothing_before_them(tmp_path, seed):
     tables, settings, form, cuts = random_run(seed)
-    ends, layout = [*cuts, tables["data"]["date"].max()], seed % 4 < 2
+    ends, layout = [*cuts, tables["data"]["date"].max()], seed // 4 % 2
     try:
         whole = run(tmp_path / "whole", tables, settings, form, layout, ends[-1])
     except UserError as error:  # later rows may make a run ask, but never quietly choose anew
