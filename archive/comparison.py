@@ -21,7 +21,7 @@ from ..core.formats import counted, listing
 from ..feeds.calendar import stamp_text
 from ..feeds.sources.kinds import FilePath
 from ..reports import comparison_page
-from ..reports.study_text import banner
+from ..reports.study.text import banner
 from ..studies.result import StudyResult
 from .entries import Entry, Finished, entry
 from .load import SavedRun, SavedStudy, load

@@ -16,7 +16,7 @@ from ..feeds.calendar import accrual_years
 from ..feeds.sources.kinds import FilePath
 from ..reports import charts, terminal
 from ..reports.page import Banner, Table
-from ..reports.run_tables import METRICS
+from ..reports.run.tables import METRICS
 
 
 def load(folder: FilePath) -> SavedRun | SavedStudy:

@@ -19,8 +19,8 @@ from .folder import LazyTable, check_folder, new_folder_name, write_folder
 from .prepare import PreparedRun
 from .provenance import input_paths
 from .tries import announce_tries
-lazy from ..reports.run_page import equity_figure, notebook_html, render
-lazy from ..reports.run_text import summary_text
+lazy from ..reports.run.page import equity_figure, notebook_html, render
+lazy from ..reports.run.text import summary_text
 
 FILE_STEMS = ("equity", "forecasts", "positions", "trades", "fits", "track", "config", "report")
 

@@ -10,7 +10,7 @@ from .output import add_json_flag, show
 lazy from ..backtests.config import read_config
 lazy from ..backtests.folder import new_folder_name
 lazy from ..backtests.run import backtest, title
-lazy from ..reports.run_text import summary_text
+lazy from ..reports.run.text import summary_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from .options import add_settings, given
 from .output import add_json_flag, show
 lazy from ..backtests.config import read_config
 lazy from ..backtests.folder import new_folder_name
-lazy from ..reports.study_text import summary_text
+lazy from ..reports.study.text import summary_text
 lazy from ..studies.run import study
 
 LISTS = """\

@@ -7,7 +7,7 @@ import pandas as pd
 from ..core.formats import counted, number, p_value, percent, whole
 from . import charts, terminal
 from .page import Bullets, Chart, Section, Table, render_page
-from .study_text import Summary, banner, tests_table
+from .study.text import Summary, banner, tests_table
 
 MOST_CURVES = 16
 

@@ -21,8 +21,8 @@ from ..backtests.run import run
 from ..backtests.settings import changed
 from ..backtests.tries import announce_tries
 from ..feeds.sources.kinds import FilePath
-from ..reports.study_page import equity_figure, render
-from ..reports.study_text import summary_text
+from ..reports.study.page import equity_figure, render
+from ..reports.study.text import summary_text
 from ..signals.walk.forecast_table import ForecastTable
 from .analysis.comparison import Comparison
 from .analysis.summary import summarize

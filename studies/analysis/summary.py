@@ -9,7 +9,7 @@ from ...analyzers.returns.performance import defined, headline
 from ...backtests.config import FORMAT, typed
 from ...backtests.result import Result
 from ...core.formats import counted
-from ...reports.study_text import banner
+from ...reports.study.text import banner
 from ..grid.table import varied_columns
 from . import breakdowns, reruns
 from .comparison import Comparison

@@ -10,9 +10,9 @@ import pytest
 import nextbar
 from nextbar import Forecast, Signal
 from nextbar.feeds.sources.simulated import simulate
-from nextbar.reports.run_charts import calendar_returns
-from nextbar.reports.run_page import render
-from nextbar.reports.run_text import summary_text
+from nextbar.reports.run.charts import calendar_returns
+from nextbar.reports.run.page import render
+from nextbar.reports.run.text import summary_text
 
 NAMES = ["<script>x</script>", "[red]", "=1+1", "<b>7203", "a&amp;b", "\x1b[31mZ"]
 

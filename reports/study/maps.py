@@ -5,9 +5,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from ..core.formats import number
-from . import charts
-from .page import Chart, PageItem, Table
+from ...core.formats import number
+from .. import charts
+from ..page import Chart, PageItem, Table
 
 MOST_LEVELS = 12
 MOST_MAPS = 6

@@ -1,8 +1,9 @@
 """A run's summary for a terminal or a notebook's plain output."""
 
-from ..analyzers.analysis import RunAnalysis
-from ..analyzers.run_record import RunRecord
-from . import run_tables, terminal
+from ...analyzers.analysis import RunAnalysis
+from ...analyzers.run_record import RunRecord
+from .. import terminal
+from . import tables as run_tables
 
 
 def summary_text(

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..analyzers.significance import SIGNIFICANT
-from ..core.formats import counted, number, p_value, percent
-from . import terminal
-from .page import Banner, Table
+from ...analyzers.significance import SIGNIFICANT
+from ...core.formats import counted, number, p_value, percent
+from .. import terminal
+from ..page import Banner, Table
 
 type Summary = Mapping[str, Any]
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from ..core.formats import counted, number, p_value, percent
-from . import charts
-from .page import Bullets, Chart, Code, PageItem, Section, Table, Text, Tile, render_page
-from .study_maps import setting_blocks
-from .study_text import Summary, banner, failures_table, leaderboard, subtitle, tests_table
+from ...core.formats import counted, number, p_value, percent
+from .. import charts
+from ..page import Bullets, Chart, Code, PageItem, Section, Table, Text, Tile, render_page
+from .maps import setting_blocks
+from .text import Summary, banner, failures_table, leaderboard, subtitle, tests_table
 
 MOST_SYMBOLS = 30
 HEADLINE = {"total_return": percent, "cagr": percent, "sharpe": number, "max_drawdown": percent}

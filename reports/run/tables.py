@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
-from ..analyzers.analysis import RunAnalysis
-from ..analyzers.returns.performance import Figures
-from ..analyzers.run_record import RunRecord
-from ..core.formats import counted, number, p_value, percent, significant, whole
-from ..feeds.calendar import stamp_text
-from .page import Banner, Table
+from ...analyzers.analysis import RunAnalysis
+from ...analyzers.returns.performance import Figures
+from ...analyzers.run_record import RunRecord
+from ...core.formats import counted, number, p_value, percent, significant, whole
+from ...feeds.calendar import stamp_text
+from ..page import Banner, Table
 
 METRICS: dict[str, tuple[str, Callable[[float | None], str]]] = {
     "final_equity": ("Final equity", whole),

@@ -5,14 +5,14 @@ import calendar
 import numpy as np
 import pandas as pd
 
-from ..analyzers.analysis import RunAnalysis
-from ..analyzers.run_record import RunRecord
-from ..analyzers.significance import MIN_BARS, NOISE
-from ..core.formats import counted, percent
-from . import charts
-from .charts import BLUE, GREY, ORANGE, RED
-from .page import Chart, PageItem, Table
-from .run_tables import curve_names
+from ...analyzers.analysis import RunAnalysis
+from ...analyzers.run_record import RunRecord
+from ...analyzers.significance import MIN_BARS, NOISE
+from ...core.formats import counted, percent
+from .. import charts
+from ..charts import BLUE, GREY, ORANGE, RED
+from ..page import Chart, PageItem, Table
+from .tables import curve_names
 
 COLOURS = {"strategy": BLUE, "equal_weights": ORANGE, "index": GREY}
 

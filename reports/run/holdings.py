@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..analyzers.run_record import RunRecord
-from ..core.formats import counted, number, percent, significant, whole
-from ..strategies.accounting import STATUSES
-from . import charts
-from .page import Chart, PageItem, Table, Text
+from ...analyzers.run_record import RunRecord
+from ...core.formats import counted, number, percent, significant, whole
+from ...strategies.accounting import STATUSES
+from .. import charts
+from ..page import Chart, PageItem, Table, Text
 
 CHARTED_SYMBOLS = 20
 LISTED_SYMBOLS = 1000

@@ -5,12 +5,13 @@ from typing import Any
 
 lazy from plotly.graph_objects import Figure
 
-from ..analyzers.analysis import RunAnalysis
-from ..analyzers.run_record import RunRecord
-from ..core.formats import number, p_value, percent
-from . import run_charts, run_tables
-from .page import Bullets, Code, PageItem, Section, Table, Text, Tile, fill, render_page
-from .run_holdings import holdings_blocks
+from ...analyzers.analysis import RunAnalysis
+from ...analyzers.run_record import RunRecord
+from ...core.formats import number, p_value, percent
+from ..page import Bullets, Code, PageItem, Section, Table, Text, Tile, fill, render_page
+from . import charts as run_charts
+from . import tables as run_tables
+from .holdings import holdings_blocks
 
 TESTS_NOTE = (
     "A small p-value favours the forecasts. Symbols move together, so each test counts a bar as one draw. "

@@ -1,0 +1,1 @@
+"""One run in a terminal, a notebook and report.html."""

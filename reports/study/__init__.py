@@ -1,0 +1,1 @@
+"""A study in a terminal and as report.html."""
