@@ -12,7 +12,7 @@ from annotated_types import Ge, Le
 from ..core.errors import unknown
 from ..core.limits import Count, Natural, NotNegative, Positive
 from ..core.values import Interval, convert, pairs
-from ..feeds.sources.kinds import DataSource, FilePath, TableSource
+from ..feeds.sources.kinds import DataSource, FilePath, ReturnUnit, TableSource
 lazy from ..signals.base import Signal
 lazy from ..strategies.rules import Rule
 
@@ -99,6 +99,7 @@ class Options[Many](ReplicationOptions, total=False):
     device: Annotated[Literal["auto", "cpu", "cuda"] | None, Flag(
         MODEL, "for networks (default: auto)", sets="signal")]
 
+    returns: Annotated[ReturnUnit | None, Flag(DATA, "the data holds returns in this unit, not prices")]
     symbols: Annotated[Iterable[str] | None, Flag(DATA, "use only these", "A,B", read=_names)]
     start: Annotated[Day | None, Flag(
         DATA, "the first decision; earlier bars are for training", "DATE", read=_day)]
@@ -172,6 +173,7 @@ READER_SETTINGS = (
     "columns",
     "date_format",
     "adjusted",
+    "returns",
     "membership",
     "features",
     "groups",

@@ -23,6 +23,7 @@ class Dataset:
     splits: `date`, `symbol`, and the `ratio` of the price to the previous close. `columns` gives the
     source's own name for each field. With `zoned`, the bars' times came with a zone and are in UTC.
     `ended` has the symbols whose closes fall to zero and stay there, each with the date of its first zero.
+    With `evenings`, daily bars came stamped on the evening before their day.
     """
 
     bars: Bars
@@ -35,6 +36,7 @@ class Dataset:
     columns: dict[str, str] = field(default_factory=dict)
     zoned: bool = False
     ended: dict[str, pd.Timestamp] = field(default_factory=dict)
+    evenings: bool = False
 
     def with_zone(self, dates: Any) -> pd.DatetimeIndex:
         """Dates of the bars as results show them."""

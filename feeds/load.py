@@ -1,6 +1,7 @@
 """From whatever `--data` names to a `Dataset`."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,17 @@ from .dataset import Dataset
 from .prices import checks
 from .prices.adjust import adjust, has_any
 from .prices.layouts import Reading
-from .prices.panel import Panel, align, is_intraday
+from .prices.panel import Panel, align, is_intraday, on_trading_days
+from .prices.returns import UNITS, compound
+from .prices.units import refuse_wrong_units
 from .side_inputs.features import add_features
 from .side_inputs.groups import read_groups
 from .side_inputs.membership import read_membership
-from .sources.kinds import DataSource, TableSource
+from .sources.kinds import DataSource, ReturnUnit, TableSource
 from .sources.named_sets import named_set
 from .sources.readers import read_source, source_name
 from .sources.simulated import simulate
-from .tables.columns import Hints, plain
-from .tables.dates import Stamps
+from .tables.columns import Hints
 
 MAX_FILE_NOTES = 6
 
@@ -35,6 +37,7 @@ def load_data(
     columns: Mapping[str, str] | None = None,
     date_format: str | None = None,
     adjusted: bool = False,
+    returns: ReturnUnit | None = None,
     membership: TableSource | None = None,
     features: TableSource | None = None,
     groups: TableSource | None = None,
@@ -43,9 +46,12 @@ def load_data(
 ) -> Dataset:
     """Reads a named set, a file, a folder, `yahoo:TICKERS`, a DataFrame or Series, a dict, or `Bars`.
 
-    `adjusted` says that the prices are right. `membership`, `features` and `groups` are tables.
+    `adjusted` says that the prices are right, and `returns` that the values are returns in that unit.
+    `membership`, `features` and `groups` are tables.
     """
-    hints = Hints.of(columns, date_format)
+    if returns not in (None, *UNITS):
+        raise unknown("unit of returns", returns, UNITS)
+    hints = replace(Hints.of(columns, date_format), returns=returns)
     symbols = [symbols] if isinstance(symbols, str) else symbols
     return load_with(
         source, hints, symbols or (), adjusted, membership, features, groups, group_column, refresh
@@ -67,21 +73,25 @@ def load_with(
     name, named = source_name(source), named_set(source)
     invented = isinstance(source, str) and source == "simulated"
     ready = simulate() if invented else source if isinstance(source, Bars) else None
+    if hints.returns and (ready is not None or named is not None or name.lower().startswith("yahoo:")):
+        raise UserError(f"{name} holds prices, so leave out --returns.")
     used: dict[str, str] = {}
     if ready is not None:
         panel, members = _from_bars(ready, symbols)
         if invented:
             panel.notes.append("Invented prices with nothing to predict.")
-        stale, trusted = _stale_opens(panel), set(panel.symbols)
+        stale, vouched = _stale_opens(panel), set()
     else:
-        readings = read_source(source, hints, symbols, refresh, skip=(membership, features, groups))
+        readings = read_source(
+            source, replace(hints, symbols=symbols), symbols, refresh, skip=(membership, features, groups)
+        )
         used = _columns_used(readings)
-        panel, members = _from_readings(readings, symbols, name), None
+        panel, members = _from_readings(readings, symbols, hints.returns, name), None
         del readings
         pa.default_memory_pool().release_unused()  # Arrow would keep the room of the tables that it read
         stale = _stale_opens(panel)
-        covered = adjust(panel, adjusted, "stocksplits" in plain(used.get("split", "")))
-        trusted = {symbol for symbol, has in zip(panel.symbols, covered) if has or adjusted or named}
+        covered = adjust(panel, adjusted, used, hints.columns)
+        vouched = {symbol for symbol, has in zip(panel.symbols, covered) if has}
         if not covered.any() and named is None:
             panel.notes.append("There is no adjusted close or split column, so prices are taken as adjusted.")
         _tidy(panel, name)
@@ -98,12 +108,33 @@ def load_with(
     ended = {symbol: pd.Timestamp(days[0]) for symbol, days in panel.ended.items() if symbol in panel.symbols}
     if bars is None:
         bars = Bars(panel.dates, panel.symbols, panel.fields, members, copy=False, ended=ended)
+    checked = ready is None and not adjusted
+    if checked and not hints.returns:
+        refuse_wrong_units(bars, name)
     flagged = checks.flag_splits(bars)
-    if stop_on_splits:
-        checks.refuse_unadjusted(bars, flagged, np.array([s not in trusted for s in bars.symbols]), name)
+    if (real := flagged["symbol"].isin(vouched)).any():
+        moves = checks.describe_flags(flagged[real])
+        panel.notes += (
+            [] if hints.returns else [f"Taken as real moves, since the prices are adjusted: {moves}."]
+        )
+        flagged = flagged[~real].reset_index(drop=True)
+    if checked and stop_on_splits and named is None:
+        checks.refuse_unadjusted(bars, flagged, np.array([s not in vouched for s in bars.symbols]), name)
     survivors = members is None and not invented and checks.all_survive(bars)
     benchmark = None if named is None else named.benchmark
-    return Dataset(bars, name, benchmark, panel.notes, survivors, stale, flagged, used, panel.zoned, ended)
+    return Dataset(
+        bars,
+        name,
+        benchmark,
+        panel.notes,
+        survivors,
+        stale,
+        flagged,
+        used,
+        panel.zoned,
+        ended,
+        panel.evenings,
+    )
 
 
 def _from_bars(bars: Bars, symbols: Collection[str]) -> tuple[Panel, np.ndarray | None]:
@@ -127,7 +158,9 @@ def _columns_used(readings: list[Reading]) -> dict[str, str]:
     return {r: listing(dict.fromkeys(x.columns[r] for x in readings if r in x.columns), 3) for r in roles}
 
 
-def _from_readings(readings: list[Reading], symbols: Collection[str], name: str) -> Panel:
+def _from_readings(
+    readings: list[Reading], symbols: Collection[str], returns: str | None, name: str
+) -> Panel:
     blocks = [block for reading in readings for block in reading.blocks]
     if symbols:
         _require_known(symbols, {symbol for block in blocks for symbol in block.symbols})
@@ -139,12 +172,19 @@ def _from_readings(readings: list[Reading], symbols: Collection[str], name: str)
             f"{zones[True]} has times with a zone and {zones[False]} has times without, so they cannot be "
             "lined up. Give all a zone, or none."
         )
-    panel = align(blocks, (lambda stamps: stamps.instants) if intraday else Stamps.days)
-    panel.zoned = intraday and True in zones
+    blocks, evenings = (blocks, False) if intraday else on_trading_days(blocks)
+    panel = align(blocks, lambda stamps: stamps.instants if intraday else stamps.local)
+    panel.zoned, panel.evenings = intraday and True in zones, evenings
+    if evenings:
+        panel.notes.append(
+            "Bars stamped from Sunday evening to Thursday evening are those of Monday to Friday."
+        )
     notes = list(dict.fromkeys(note for reading in readings for note in reading.notes))
     if len(notes) > MAX_FILE_NOTES:
         notes[MAX_FILE_NOTES:] = [f"And {counted(len(notes) - MAX_FILE_NOTES, 'more note')} of this kind."]
     panel.notes[:0] = notes + (["Times are in UTC."] if panel.zoned else [])
+    if returns:
+        compound(panel, returns, name)
     checks.remove_impossible(panel, name)
     return panel
 

@@ -1,40 +1,50 @@
 """Adjusting prices for splits and dividends."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from ...core.errors import UserError
-from ...core.formats import counted, listing
+from ...core.formats import listing
 from ..bars import carried_forward
-from ..tables.columns import ADJUSTED
-from .panel import Panel
+from ..tables.columns import ADJUSTED, EVENTS
+from .events import Events, Moves
+from .panel import EVENT_FIELDS, Panel
+from .suspects import factor_by_another_name, refuse_hidden_events
 
 RANGE = ("open", "high", "low")
-DECISIVE = 6.0  # a log likelihood ratio; prices with less to say than this leave it to the column names
+FIRST_BARS = 5
 
 
-def adjust(panel: Panel, as_given: bool, yfinance_names: bool) -> np.ndarray:
+def adjust(panel: Panel, as_given: bool, names: dict[str, str], stated: Collection[str]) -> np.ndarray:
     """Adjusts the panel's prices, and returns which symbols came with any column for that.
 
-    `as_given` leaves split and dividend columns unused. yfinance writes those beside adjusted prices.
+    `as_given` leaves the columns of events unused. `names` has each role's column, and loses those that are
+    not used. The user named the roles in `stated`.
     """
     fields = panel.fields
     blank = np.broadcast_to(np.nan, (len(panel.dates), len(panel.symbols)))
     close, target = fields.pop("close", blank), fields.pop("adj_close", blank)
-    splits, dividends = fields.pop("split", blank), fields.pop("dividend", blank)
     ready = {name.removeprefix("adj_"): fields.pop(name) for name in ADJUSTED if name in fields}
+    events = {role: fields.pop(name) for role, name in EVENT_FIELDS.items() if name in fields}
     scaled, priced = has_any(target), has_any(close)
     unadjusted = scaled & priced
     factor = target / close
     factor[:, ~unadjusted] = 1.0
     _bridge(factor, fields)
-    if scaled.any():
+    if scaled.any() and "returns" not in names:
         which = "" if scaled.all() else f" for {scaled.sum()} of {len(scaled)} symbols"
         panel.notes.append(f"Prices follow the adjusted close{which}.")
+    pending = np.flatnonzero(~scaled & priced & (not as_given))
+    if "factor" not in events and (found := factor_by_another_name(panel, close, pending)):
+        events["factor"], names["factor"] = fields.pop(found), found
     covered = scaled | has_any(fields.get("raw_close", blank[:1]))
-    if splits is not blank or dividends is not blank:
-        pending = np.flatnonzero(~covered & priced & (not as_given))
-        unadjusted[pending] = _apply_events(panel, pending, factor, close, splits, dividends, yfinance_names)
-        covered |= has_any(splits)
+    for role in events.keys() - {"dividend"}:
+        covered |= has_any(events[role])
+    if events:
+        unadjusted[pending] = _apply_events(panel, pending, factor, close, events, Events(names, stated))
+    for role in () if len(pending) else EVENTS:
+        names.pop(role, None)
     if unadjusted.any():
         given = fields.get("raw_close")
         fields["raw_close"] = close if given is None else np.where(np.isnan(given), close, given)
@@ -45,6 +55,7 @@ def adjust(panel: Panel, as_given: bool, yfinance_names: bool) -> np.ndarray:
     fields["close"] = target if scaled.all() else np.where(scaled, target, close * factor)
     if (scaled & ~priced).any():
         _without_raw_close(panel, scaled & ~priced, ready)
+    refuse_hidden_events(panel, pending)
     return covered
 
 
@@ -63,17 +74,29 @@ def _bridge(factor: np.ndarray, fields: dict[str, np.ndarray]) -> None:
 
 def _without_raw_close(panel: Panel, columns: np.ndarray, ready: dict[str, np.ndarray]) -> None:
     """With only an adjusted close there is no factor, so other prices must be on its scale already."""
-    fields, dropped = panel.fields, np.zeros_like(columns)
+    fields, dropped, at_once = panel.fields, np.zeros_like(columns), np.zeros_like(columns)
     for name, values in ready.items():
         fields[name] = np.where(columns, values, fields.get(name, np.nan))
     for name in (name for name in RANGE if name in fields and name not in ready):
         ratio = np.log(fields[name] / fields["close"])
+        known = ~np.isnan(ratio)
+        early, count = known & (known.cumsum(axis=0) <= FIRST_BARS), np.maximum(known.sum(axis=0), 1)
         if name == "open":
-            dropped |= np.abs(np.nansum(ratio, axis=0)) > 0.005 * (~np.isnan(ratio)).sum(axis=0)
+            mean = np.nansum(ratio, axis=0) / count
+            error = np.sqrt(np.nansum((ratio - mean) ** 2, axis=0)) / count
+            dropped |= np.abs(mean) > np.maximum(0.005, 4 * error) + 0.05 * (count < FIRST_BARS)
+            at_once |= np.abs(ratio.sum(axis=0, where=early)) > 0.01 * early.sum(axis=0)
         else:
             outside = ratio < -1e-3 if name == "high" else ratio > 1e-3
-            dropped |= outside.sum(axis=0) > 0.05 * (~np.isnan(ratio)).sum(axis=0)
+            dropped |= outside.sum(axis=0) > 0.05 * count
+            at_once |= (outside & early).any(axis=0)
     dropped &= columns
+    for column in np.flatnonzero(dropped & ~at_once)[:1]:  # leaving them out would change the earlier bars
+        unused = ",".join(f"{name}=none" for name in RANGE if name in fields)
+        raise UserError(
+            f"The opens, highs or lows of {panel.symbols[column]} drift away from its adjusted close, and no "
+            f"raw close gives their scale. Add the raw close, or pass --columns {unused}."
+        )
     if dropped.any():
         for name in fields.keys() & RANGE:
             fields[name][:, dropped] = np.nan
@@ -86,74 +109,24 @@ def _apply_events(
     columns: np.ndarray,
     factor: np.ndarray,
     close: np.ndarray,
-    splits: np.ndarray,
-    dividends: np.ndarray,
-    yfinance_names: bool,
+    fields: dict[str, np.ndarray],
+    events: Events,
 ) -> list[bool]:
     """Writes factors that start at 1 and move forward. Returns which of the columns had raw prices."""
-    raw, applied, included = [], np.zeros(2, dtype=int), np.zeros(2, dtype=int)
+    fields = fields | {name: panel.fields[name] for name in panel.fields.keys() & {"raw_close"}}
+    opens, raw = panel.fields.get("open", close), []
     for column in columns:
-        rows = np.flatnonzero(~np.isnan(close[:, column]))
-        price = close[rows, column]
-        opening = panel.fields.get("open", close)[rows, column]
-        gap = np.log(
-            np.where(np.isnan(opening) | (opening == np.roll(price, 1)), price, opening)[1:] / price[:-1]
-        )
-        split, cash = _events(panel, column, rows, splits[:, column], dividends[:, column])
-        payout = np.log1p(cash / price[1:])
-        due_split, due_payout = _not_yet_included(gap, split, payout, yfinance_names)
+        moves = Moves.of(panel.symbols[column], panel.dates, close[:, column], opens[:, column])
+        own = {role: values[:, column] for role, values in fields.items()}
         steps = np.zeros(len(close))
-        steps[rows[1:]] = due_split + due_payout
+        if len(moves.gap):
+            steps[moves.rows[1:]] = events.steps(moves, own)
         factor[:, column] = np.exp(np.cumsum(steps))
-        waiting = np.isnan(close[:, column]) & (splits[:, column] > 0) & (splits[:, column] != 1)
-        factor[waiting, column] = np.nan  # an open on a split's day, with no close to confirm it
-        done = np.array([np.count_nonzero(due_split), np.count_nonzero(due_payout)])
-        applied += done
-        included += np.array([np.count_nonzero(split), np.count_nonzero(payout)]) - done
-        raw.append(bool(done.any()) or not (yfinance_names or split.any() or payout.any()))
-    for counts, sentence in ((applied, "Applied {}."), (included, "The prices already include {}.")):
-        events = [counted(count, noun) for count, noun in zip(counts, ("split", "dividend")) if count]
-        if events:
-            panel.notes.append(sentence.format(" and ".join(events)))
+        if "split" in own:  # an open on a split's day, with no close to confirm it
+            factor[np.isnan(close[:, column]) & (own["split"] > 0) & (own["split"] != 1), column] = np.nan
+        raw.append(bool(steps.any()) or not events.presumed_included)
+    if events.overturned and len(columns) > 1 and not events.precedents:
+        return _apply_events(panel, columns, factor, close, fields, events.with_precedents())
+    events.confirm()
+    panel.notes += events.notes()
     return raw
-
-
-def _events(
-    panel: Panel, column: int, rows: np.ndarray, splits: np.ndarray, dividends: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Log split ratios and cash from each priced row to the next, so that none is lost on a gap."""
-    ratios, cash = np.log(np.where(splits > 0, splits, 1.0)), np.where(dividends > 0, dividends, 0.0)
-    daily = len(rows) > 20 and np.median(np.diff(panel.dates[rows])) < np.timedelta64(5, "D")
-    for name, values in (("split", ratios), ("dividend", cash)):
-        if daily and np.count_nonzero(values) > len(rows) / 2:
-            raise UserError(
-                f"{panel.symbols[column]} has a {name} on most bars, so that column does not hold single "
-                "events. Remove it, or pass --adjusted to take the prices as they are."
-            )
-    if len(rows) < 2:
-        return ratios[:0], cash[:0]
-    split, paid = (np.add.reduceat(values[: rows[-1] + 1], rows[:-1] + 1) for values in (ratios, cash))
-    return split, paid
-
-
-def _not_yet_included(
-    gap: np.ndarray, split: np.ndarray, payout: np.ndarray, yfinance_names: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The events that the prices have still to be adjusted for: raw prices jump on the day."""
-    quiet = np.abs(gap[(split == 0) & (payout == 0)])
-    noise = max(1.5 * np.median(quiet), 0.002) if len(quiet) else 0.002
-
-    def fit(moves: np.ndarray) -> np.ndarray:
-        return -2.5 * np.log1p((moves / noise) ** 2 / 4)  # Student's t, 4 degrees of freedom
-
-    # Some vendors write two-for-one as 0.5.
-    inverse = (np.abs(split) > 0.3) & (np.abs(gap - split) < np.abs(split) / 4)
-    split = np.where(inverse, -split, split)
-    large = np.abs(split) > 0.3
-    jumped = np.abs(gap + split) < np.abs(gap)
-    raw = bool(jumped[large][0]) if large.any() else not yfinance_names
-    evidence = fit(gap + split) - fit(gap)
-    due_split = np.where(np.where(large | (np.abs(evidence) > DECISIVE), jumped, raw), split, 0.0)
-    dropped = float((fit(gap + due_split + payout) - fit(gap + due_split)).sum())
-    unpaid = dropped > 0 if abs(dropped) > DECISIVE else raw or not yfinance_names
-    return due_split, payout * (unpaid or (raw and bool(large.any())))

@@ -25,7 +25,10 @@ def remove_impossible(panel: Panel, origin: str) -> None:
         if not wrong.any():
             continue
         if name == "close" and (values < 0).sum() > max(5, (values > 0).sum() / 3):
-            raise UserError(f"{origin}: many closes are negative, so these look like returns. Give prices.")
+            raise UserError(
+                f"{origin}: many closes are negative, so these look like returns. Give prices, or for --data "
+                "say their unit with --returns percent, fraction or log."
+            )
         if name in ("close", "adj_close"):
             panel.ended |= _final_zeros(panel, values, np.flatnonzero(wrong.any(axis=0)))
         row, column = divmod(int(wrong.argmax()), wrong.shape[1])
@@ -70,6 +73,12 @@ def require_one_bar_size(panel: Panel) -> None:
     starts = np.flatnonzero(np.diff(gaps, prepend=np.nan, append=np.nan))
     steady = starts[:-1][np.diff(starts) >= _CHANGED_AFTER]
     usual = bar_size(panel.dates)
+    days = panel.dates.astype("datetime64[D]")
+    if (usual or 0) >= DAY_SECONDS and (again := days[1:] == days[:-1]).any():
+        raise UserError(
+            f"The data mixes bar sizes: most bars are {size_name(usual)}, but {days[again.argmax()]} has "
+            "several. Remove or resample one part."
+        )
     odd = [at for at in steady if usual is not None and not 1 / 4 < gaps[at] / usual < 4]
     if odd:
         raise UserError(
@@ -110,7 +119,7 @@ def all_survive(bars: Bars) -> bool:
 
 
 def flag_splits(bars: Bars) -> pd.DataFrame:
-    """Bars that look like unadjusted splits. A crash differs: it goes on in the day, on heavy volume."""
+    """Bars that look like unadjusted splits. A crash differs: it swings in the day, on heavy volume."""
     rows, columns = np.nonzero(np.abs(bars.returns) > 0.2)  # the least that any rule below allows
     close = bars.close[rows, columns]
     move = np.exp(bars.returns[rows, columns])
@@ -120,6 +129,8 @@ def flag_splits(bars: Bars) -> pd.DataFrame:
     closes_only = np.isnan(gap) | (np.abs(gap - 1) < 1e-7)
     gapped = _near(gap, 1 / SPLIT_RATIOS, 0.08) | _near(gap, SPLIT_RATIOS, 0.08) | _near(gap, [2 / 3], 0.03)
     gapped &= np.abs(close / opening - 1) <= 0.15
+    if "high" in bars.fields and "low" in bars.fields:
+        gapped &= ~(bars.high[rows, columns] > 1.2 * bars.low[rows, columns])
     for at in np.flatnonzero(gapped) if "volume" in bars.fields else ():
         volume = bars.volume[: rows[at] + 1, columns[at]]
         usual = volume[:-1][volume[:-1] > 0][-20:]

@@ -10,9 +10,14 @@ import pandas as pd
 from ...core.errors import UserError
 from ...core.formats import counted
 from ..calendar import stamp_text
-from ..tables.dates import Stamps
+from ..tables.columns import EVENTS
+from ..tables.dates import TIME, Stamps
+from ..tables.evenings import evening_before
 from ..tables.memory import require_memory
 from ..tables.table import Table
+
+# Where these wait to be applied, out of the way of an extra input called `factor`.
+EVENT_FIELDS = {role: f"{role} column" for role in (*EVENTS, "total_return")}
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,8 @@ class DatedValues:
 class Panel:
     """Arrays of dates by symbols, NaN where there is no value. `zoned` dates are times in UTC.
 
-    `ended` gives the first and the last date of the zeros in which a symbol's closes end.
+    With `evenings`, bars came stamped on the evening before their day. `ended` gives the first and the last
+    date of the zeros in which a symbol's closes end.
     """
 
     dates: np.ndarray
@@ -58,6 +64,7 @@ class Panel:
     fields: dict[str, np.ndarray]
     zoned: bool = False
     notes: list[str] = field(default_factory=list)
+    evenings: bool = False
     ended: dict[str, np.ndarray] = field(default_factory=dict)
 
     def keep_rows(self, wanted: np.ndarray) -> None:
@@ -113,6 +120,27 @@ def is_intraday(blocks: Iterable[DatedValues]) -> bool:
             if (~bars.duplicated()).sum() > 1.2 * (~days.duplicated()).sum():
                 return True
     return False
+
+
+def on_trading_days(blocks: list[DatedValues]) -> tuple[list[DatedValues], bool]:
+    """Daily bars without their times, and whether any were stamped on the evening before their day."""
+    timed = [at for at, block in enumerate(blocks) if block.stamps.timed]
+    if not timed:
+        return blocks, False
+    numbers: dict[str, int] = {}
+    series, traded = [], []
+    for block in (blocks[at] for at in timed):
+        own = np.array([numbers.setdefault(symbol, len(numbers)) for symbol in block.symbols])
+        series.append(own.repeat(len(block.rows)) if block.codes is None else own[block.codes])
+        volume = block.values.get("volume", np.zeros(len(block.rows)))
+        traded.append((volume != 0) | ~(volume > 0).any())
+    local = np.concatenate([blocks[at].stamps.local for at in timed])
+    offsets = np.concatenate([blocks[at].stamps.offsets for at in timed])
+    moved = evening_before(local, offsets, np.concatenate(series), np.concatenate(traded))
+    days, blocks = (local.astype("datetime64[D]") + moved).astype(TIME), list(blocks)
+    for at, own in zip(timed, np.split(days, np.cumsum([len(rows) for rows in series])[:-1])):
+        blocks[at] = replace(blocks[at], stamps=Stamps(own))
+    return blocks, bool(moved.any())
 
 
 def align(blocks: list[DatedValues], times: Callable[[Stamps], np.ndarray]) -> Panel:
@@ -185,9 +213,10 @@ def _merge(grid: np.ndarray, where: np.ndarray, block: DatedValues, name: str, d
     if differing.any():
         row = int(differing.argmax())
         symbol, date = block.symbol_at(row), stamp_text(dates[where[row] % len(dates)])
-        hint = " If the rows are different symbols or times, name that column with --columns symbol=NAME or "
         raise block.error(
             row,
             f"{symbol + ' has ' if symbol else ''}{date} twice, with {name} {grid[where[row]]:.10g} and "
-            f"{values[row]:.10g}. Remove the wrong row.{hint}time=NAME.",
+            f"{values[row]:.10g}. Remove the wrong row. If the rows are different symbols or times, name "
+            "that column with --columns symbol=NAME or time=NAME; symbol=none names each symbol after its "
+            "file.",
         )

@@ -1,9 +1,10 @@
 """Where prices come from: named sets, Yahoo, folders, files and DataFrames."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,12 @@ import pandas as pd
 
 from ...core.console import progress
 from ...core.errors import UserError, unknown
+from ...core.formats import listing
 from ..prices.layouts import Reading, read_prices
 from ..tables.columns import Hints
 from ..tables.files import is_table_file, read_table, stem_of
 from ..tables.frames import as_pandas, frame_table
+from ..tables.table import NoRowsError
 from .named_sets import NAMED_SETS, NamedSet, named_set
 from .yahoo import fetch, split_tickers
 
@@ -36,7 +39,10 @@ def read_source(
     if isinstance(frame := as_pandas(source), pd.DataFrame | pd.Series):
         return [read_prices(frame_table(frame, f"The {source_name(source)}"), hints)]
     if isinstance(source, Mapping) and source:
-        return [_read_item(str(symbol), frame, hints) for symbol, frame in source.items()]
+        items = {
+            str(symbol): partial(_read_item, str(symbol), frame, hints) for symbol, frame in source.items()
+        }
+        return _without_empty(list(items), map(_unless_empty, items.values()), symbols)
     if not isinstance(source, str | Path) or not str(source).strip():
         raise UserError(
             f"Cannot read prices from this {type(source).__name__}. Give a file, a folder, a "
@@ -89,20 +95,47 @@ def _read_folder(
     skipped = {other.name for other in others if other.parent.resolve() == folder.resolve()}
     files = [folder / name for name in _names_in(folder) if is_table_file(Path(name)) and name not in skipped]
     if not files:
-        raise UserError(f"{folder} holds no CSV, TSV, Parquet or xlsx files. Subfolders are not searched.")
+        raise UserError(
+            f"{folder} holds no CSV, TSV, Parquet or workbook files. Subfolders are not searched."
+        )
     wanted = [file for file in files if stem_of(file) in symbols] if symbols else []
     if symbols and set(symbols) == set(map(stem_of, wanted)):
         files = wanted
     readings = []
+    reads = [partial(_read_file, file, hints, own_name=True) for file in files]
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
     try:
         with progress(f"Reading {folder}", len(files)) as advance:
-            for reading in pool.map(lambda file: _read_file(file, hints, own_name=True), files):
+            for reading in pool.map(_unless_empty, reads):
                 readings.append(reading)
                 advance(1)
     finally:
         pool.shutdown(cancel_futures=True)
-    return readings
+    return _without_empty([stem_of(file) for file in files], readings, symbols)
+
+
+def _unless_empty(read: Callable[[], Reading]) -> Reading | NoRowsError:
+    try:
+        return read()
+    except NoRowsError as error:
+        return error
+
+
+def _without_empty(
+    names: list[str], results: Iterable[Reading | NoRowsError], symbols: Collection[str]
+) -> list[Reading]:
+    """A download that found nothing leaves a file without rows. It matters only if it was asked for."""
+    readings: list[Reading] = []
+    empty: list[str] = []
+    for name, result in zip(names, results):
+        if isinstance(result, Reading):
+            readings.append(result)
+        elif name in symbols or len(empty) + 1 == len(names):
+            raise result
+        else:
+            empty.append(name)
+    notes = [f"Left out for having no rows: {listing(empty)}."] if empty else []
+    return [replace(readings[0], notes=notes + readings[0].notes), *readings[1:]]
 
 
 def _read_named(name: str, named: NamedSet, symbols: Collection[str], refresh: bool) -> list[Reading]:

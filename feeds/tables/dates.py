@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 
 from ...core.errors import UserError
 from ...core.formats import counted, listing
-from ..calendar import is_regular, weekdays
+from ..calendar import is_regular
 from .columns import FIELD_NAMES, NAMES, Hints, plain
+from .evenings import evening_before
 from .numbers import holds_number, is_missing
 from .spellings import MICROSECONDS_A_DAY, NOT_A_TIME, ORDERS, read_clock, read_day
 from .table import NoRowsError, Table, as_text, is_text, matches
@@ -23,18 +24,29 @@ TIME = "datetime64[us]"
 _DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:[ T_,]+(?P<clock>\d\d?:\d\d.*|\d{6}))?$"
 _CLOCK_ALONE = r"\d\d?:\d\d.*|\d{1,6}|"
 _ROW_LABELS = "|".join([*NAMES["symbol"], "currency|sedol|cusip|mnemonic|datatype"])  # under a header
+_IN_UTC = re.compile(r"(?i)(?<![a-z])(gmt|utc)(?![a-z]|\s*[-+]\s*\d)")
 _EXCEL_1970 = 25569
+
+
+class AmbiguousDateError(UserError):
+    """Dates that fit more than one order of day and month."""
+
+    first_reading: np.ndarray
 
 
 @dataclass(frozen=True)
 class Stamps:
-    """Times as written, NaT where a cell has none, and in UTC too if they came with a zone."""
+    """Times as written, NaT where a cell has none, and in UTC too if they came with a zone.
+
+    `headed_utc` times have no zone of their own, but stand under a name such as `Gmt time`.
+    """
 
     local: np.ndarray
     utc: np.ndarray | None = None
+    headed_utc: bool = False
 
     def __getitem__(self, rows: np.ndarray) -> Stamps:
-        return Stamps(self.local[rows], None if self.utc is None else self.utc[rows])
+        return Stamps(self.local[rows], None if self.utc is None else self.utc[rows], self.headed_utc)
 
     @cached_property
     def timed(self) -> bool:
@@ -47,26 +59,28 @@ class Stamps:
     def instants(self) -> np.ndarray:
         return self.local if self.utc is None else self.utc
 
-    def days(self) -> np.ndarray:
-        """The trading day of each daily bar, which is the date as written.
+    @property
+    def offsets(self) -> np.ndarray:
+        """Hours ahead of UTC, NaN without a zone."""
+        if self.utc is None:
+            return np.full(len(self.local), 0 if self.headed_utc else np.nan)
+        return (self.local - self.utc) / np.timedelta64(1, "h")
 
-        The exception is a stamp in UTC of a day that began east of it: those run from Sunday to Thursday.
+    def days(self, evenings: bool = False) -> np.ndarray:
+        """The trading day of each daily bar: the date as written, unless it is stamped the evening before.
+
+        `evenings` says that the prices are stamped so, which a few dates cannot show by themselves.
         """
         if not self.timed:
             return self.local
-        days = self.local.astype("datetime64[D]")
-        if self.utc is not None and np.array_equal(self.utc, self.local):
-            late = self.local - days >= np.timedelta64(10, "h")
-            seen = set(np.unique(weekdays(days[late])))
-            if 6 in seen and not seen & {4, 5}:
-                days = days + late
-        return days.astype(TIME)
+        ones = np.ones(len(self.local), dtype=int)
+        moved = evening_before(self.local, self.offsets, ones, ones, evenings)
+        return (self.local.astype("datetime64[D]") + moved).astype(TIME)
 
 
 def dated_rows(table: Table, roles: dict[str, int], hints: Hints) -> tuple[Table, Stamps]:
     """The table without its empty rows and notes, and the stamps of the rest. Settles `roles["date"]`."""
-    if not len(table):
-        raise NoRowsError(f"{table.origin} has no rows of data.")
+    require_rows(table)
     if "date" not in roles:
         roles["date"] = _unnamed_dates(table, roles, hints)
         if roles.get("symbol") == roles["date"]:  # "Name" above the dates says what the header holds
@@ -83,7 +97,15 @@ def dated_rows(table: Table, roles: dict[str, int], hints: Hints) -> tuple[Table
         table, stamps = table.keep(~undated), stamps[~undated]
     if "time" in roles and not stamps.timed:
         stamps = _with_clock(table, roles["time"], stamps)
+    if _IN_UTC.search(table.names[roles["date"]]):
+        stamps = replace(stamps, headed_utc=True)
     return table, stamps
+
+
+def require_rows(table: Table) -> None:
+    blank = not any(table.cell(0, at) for at in range(len(table.names))) if len(table) else True
+    if blank and all(is_missing(cells).all() for cells in table.columns if len(cells)):
+        raise NoRowsError(f"{table.origin} has no rows of data.")
 
 
 def _end_of_first_table(table: Table, column: int, stamps: Stamps) -> int | None:
@@ -105,10 +127,13 @@ def _unnamed_dates(table: Table, roles: dict[str, int], hints: Hints) -> int:
         taken = at in roles.values() and (at > 0 or plain(table.names[0]) not in ("name", "code"))
         if taken or pa.types.is_floating(cells.type) or plain(table.names[at]) in FIELD_NAMES:
             continue
-        dates = pd.Index(read_dates(table, cells, hints.date_format).local).dropna()
+        local = read_dates(table, cells, hints.date_format).local
+        known = np.flatnonzero(~np.isnat(local))
+        dates = pd.Index(local[known[known - known[:1].sum() == np.arange(len(known))]])  # the first table's
         ordered = dates.is_monotonic_increasing or dates.is_monotonic_decreasing
         # Prices and volumes can pass for day numbers and Unix times, but not in order.
-        if 2 * len(dates) >= len(cells) and (ordered or not re.fullmatch(r"\d+(\.\d+)?", table.cell(0, at))):
+        numeric = re.fullmatch(r"\d+(\.\d+)?", table.cell(0, at))
+        if 2 * len(known) >= len(cells) and (not numeric or (ordered and len(dates) >= min(len(known), 5))):
             return at
     raise UserError(
         f"{table.origin}: found no dates. The columns are: {listing(table.names)}. Name the one with dates, "
@@ -266,11 +291,14 @@ def _one_reading(table: Table, text: pa.ChunkedArray, readings: np.ndarray) -> n
     formats = [
         ORDERS[at].replace("/", mark).replace("%Y", "%y" if short else "%Y") for at in regular or orders
     ]
-    raise table.error(
+    cause = table.error(
         row % len(table),
         f"'{cell}' could be {first[row].astype('datetime64[D]')} or {second[row].astype('datetime64[D]')}. "
         f"Say which with --date-format {' or '.join(formats)}.",
     )
+    error = AmbiguousDateError(*cause.args)
+    error.first_reading = first
+    raise error
 
 
 def _each_distinct(cells: pa.ChunkedArray, read: Callable[[str], tuple[int, ...]]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Numbers as people write them: `1.234,5`, `$318.89`, `9.79M`, `0.5%`, `null`."""
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -44,6 +45,20 @@ def read_numbers(
             _reject(table, at, np.isinf(values), required)
             del numbers[at]
     return {at: numbers[at] for at in plain if at in numbers}
+
+
+def numeric_columns(table: Table, columns: list[int]) -> list[int]:
+    """Those that hold any number. One stray word must be an error, not the loss of a column."""
+
+    def numeric(cells: pa.ChunkedArray) -> bool:
+        if not is_text(cells):
+            return not pa.types.is_temporal(cells.type)
+        filled = cells.drop_null()
+        if not len(filled) or re.fullmatch(r"-?[\d.,]*\d", filled[0].as_py()):
+            return True
+        return bool(holds_number(filled).any())
+
+    return [at for at in columns if numeric(table.columns[at])]
 
 
 def holds_number(cells: pa.ChunkedArray) -> np.ndarray:

@@ -70,4 +70,4 @@ def test_a_large_file_with_its_membership(real_data):
     assert_allclose(data.bars.close, table.pivot(index="date", columns="ticker", values="adj_close"))
     tesla = data.bars.universe[:, data.bars.symbols.index("TSLA")]
     assert data.bars.date_text(int(tesla.argmax())) == "2020-12-21"
-    assert len(data.flagged) <= 2 and not data.survivors
+    assert data.flagged.empty and not data.survivors

@@ -185,3 +185,66 @@ def test_bars_per_year_of_sessions_and_of_very_few_bars():
     assert {bars_per_year(DAYS[start : start + count]) for count in range(1, 9) for start in range(5)} == {
         252
     }
+
+
+def evenings(hour, days=DAYS):
+    return days - pd.Timedelta(hours=24 - hour)
+
+
+@pytest.mark.parametrize(
+    ("hour", "layout"),
+    [
+        (22, "%d.%m.%Y %H:%M:%S.000"),
+        (21, "%Y-%m-%dT%H:%M:%SZ"),
+        (23, "%Y-%m-%d %H:%M"),
+        (18.5, "%Y-%m-%d %H:%M"),
+        (17, "%m/%d/%Y %I:%M %p"),
+        (17, "%Y-%m-%d %H:%M-05:00"),
+        (23, "%Y-%m-%d %H:%M+01:00"),
+    ],
+)
+def test_bars_stamped_the_evening_before_belong_to_the_next_day(hour, layout):
+    assert dates_of(evenings(hour).strftime(layout)) == list(DAYS)
+    assert dates_of((DAYS + pd.Timedelta(hours=hour)).strftime(layout)) == list(DAYS)
+
+
+def test_markets_that_trade_from_sunday_to_thursday_keep_their_days():
+    days = list(DAYS - pd.Timedelta(days=1))
+    for clock in ("00:00", "10:00", "14:30", "17:25", "15:00+03:00"):
+        assert dates_of([f"{day:%Y-%m-%d} {clock}" for day in days]) == days
+    with pytest.raises(UserError, match="give them a zone"):
+        dates_of(evenings(15))
+    assert list(load_data(prices(evenings(15).rename("Time (UTC)"))).bars.dates) == list(DAYS)
+
+
+def test_each_symbol_has_its_own_evenings():
+    stamps = {"FX": evenings(21), "NEW": evenings(21)[-2:], "US": DAYS + pd.Timedelta(hours=21)}
+    rows = pd.concat({name: prices(dates) for name, dates in stamps.items()}, names=["symbol", "date"])
+    assert list(load_data(rows.drop("NEW").rename("close")).bars.dates) == list(DAYS)
+    assert not np.isnan(load_data(rows.drop("US").rename("close")).bars.close[-2:]).any()
+
+
+def test_padded_weekends_and_a_special_session_do_not_move_the_other_bars():
+    week = pd.date_range(DAYS[0], DAYS[-1])
+    padded = pd.DataFrame({"close": 1.0, "volume": 50 * week.isin(DAYS)}, evenings(22, week))
+    assert list(load_data(padded).bars.dates) == list(week)
+    days = DAYS.append(pd.DatetimeIndex([DAYS[-1] + pd.Timedelta(days=1)]))
+    assert dates_of(evenings(22, days)) == list(days)
+
+
+@pytest.mark.parametrize("change", [30, 370])
+def test_a_change_from_evening_stamps_stops_the_run(change):
+    days = pd.bdate_range("2022-01-03", periods=400)
+    with pytest.raises(UserError, match="some weeks run from Sunday evening"):
+        dates_of(evenings(22, days[:change]).append(days[change:] + pd.Timedelta(hours=22)))
+
+
+def test_unix_times_that_change_their_unit():
+    ticks = DAYS.as_unit("s").asi8
+    for early, late in ((1_000, 1_000_000), (1, 1_000), (1_000_000_000, 1_000)):
+        assert dates_of(np.r_[ticks[:25] * early, ticks[25:] * late]) == list(DAYS)
+
+
+def test_intraday_rows_after_daily_ones_are_refused():
+    with pytest.raises(UserError, match="most bars are daily, but 2024-03-13 has several"):
+        load_data(prices((DAYS + pd.Timedelta(hours=16)).append(HOURS[:14])))

@@ -314,9 +314,9 @@ def test_unknown_names_get_the_nearest(load, tmp_path):
 
 def test_only_the_files_of_chosen_symbols_are_read(tmp_path):
     ONE.to_csv(tmp_path / "A.csv")
-    (tmp_path / "B.csv").write_text("")
+    (tmp_path / "B.csv").write_text("date,close\nsoon,1\n")
     assert_holds(load_data(tmp_path, symbols=("A",)).bars, [ONE])
-    with pytest.raises(UserError, match=r"B\.csv is empty"):
+    with pytest.raises(UserError, match=r"B\.csv, row 2"):
         load_data(tmp_path)
 
 
