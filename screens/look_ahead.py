@@ -7,6 +7,7 @@ from ..feeds.bars import Bars
 from ..feeds.calendar import bars_per_year
 from ..feeds.rescaling import rescaled, split_factors
 from ..signals.inputs.formulas import Formulas
+from ..signals.inputs.formulas.fields import spelled
 from ..signals.walk.levels import BLOCK_BARS, extras_in_prices, moved_cells
 
 
@@ -24,9 +25,10 @@ def _moved(formulas: Formulas, bars: Bars) -> np.ndarray:
     factors = split_factors(len(bars.symbols))
     usual = formulas.grid(rescaled(bars, np.ones(len(factors))), -BLOCK_BARS)
     found = np.ones(len(formulas), dtype=bool)
+    vwaps = [name for name in bars.fields if spelled(name) == "vwap"]
     for extras in ((), *extras_in_prices(bars)):
         if found.any():
-            after = formulas.grid(rescaled(bars, factors, extras), -BLOCK_BARS)
+            after = formulas.grid(rescaled(bars, factors, (*vwaps, *extras)), -BLOCK_BARS)
             found &= [
                 not np.allclose(a, b, 1e-9, 0, equal_nan=True) and moved_cells(a, b, ranks=True).any()
                 for a, b in zip(usual, after)

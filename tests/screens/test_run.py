@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from nextbar import Bars, UserError, evaluate
+from nextbar import Bars, UserError, evaluate, screen
 from nextbar.feeds.sources.simulated import simulate
 from nextbar.screens import findings, scores, targets
-from nextbar.screens.run import screen
 
 EDGE = simulate(30, 700, autocorrelation=-0.08)
 FORMULAS = {"full": "returns", "late": "Log(Delta(close, 30) / close)", "tied": "Sum(returns > 0, 9)"}
@@ -149,8 +148,8 @@ def test_formulas_that_read_adjusted_levels_are_flagged():
     )
     early = np.where(np.arange(700)[:, None] < 400, np.ones(EDGE.close.shape), np.nan)
     reading = ["-close", "Delta(close, 1)", "volume", "close / benchmark", "close / vix", "close * early"]
-    free = ["close / sma", "close * volume", "raw_close", "Corr(close, Log(volume + 1), 5)"]
-    results = screen(reading + free, made(bars, early=early)).results
+    free = ["close / sma", "close * volume", "raw_close", "vwap / close", "Corr(close, Log(volume + 1), 5)"]
+    results = screen(reading + free, made(bars, early=early, VWAP=EDGE.open)).results
     assert set(results.index[results["reads_levels"]]) == set(reading)
     assert results.loc["Delta(close, 1)", ["verdict", "survives"]].tolist() == ["reads price levels", False]
     assert not screen("alpha158", EDGE[:100]).results["reads_levels"].any()

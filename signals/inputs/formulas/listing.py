@@ -53,6 +53,8 @@ def _listed(source: FormulaSource) -> Iterator[Entry]:
         elif re.fullmatch(r"alpha\d{3}", text.lower()):
             raise unknown("set of formulas", text, NAMED_SETS)
         else:
+            if any(line.count("(") > line.count(")") for line in text.splitlines()):
+                text = " ".join(line.partition("#")[0].strip() for line in text.splitlines())  # one, wrapped
             yield from _lines(text, "In line {}" if "\n" in text else "In the formula")
 
 

@@ -92,7 +92,7 @@ def parse(text: str, origin: str = "In the formula") -> Expression:
     except SyntaxError as error:
         start = min((error.offset or len(text) + 1) - 1, len(text))
         cause = error.msg.partition(". ")[0].replace("too many nested parentheses", _too_deep())
-        hint = SHELL_HINT * bool(re.search(r"(^|[(,/*+-]) *([,/]|$)", text))
+        hint = SHELL_HINT * bool(re.search(r"(^|[(,/*+-]) *[,/]|[/*+-] *(\)|$)", text))
         raise Place(text, origin, start, start + 1).error(f"{cause[0].upper()}{cause[1:]}.{hint}") from None
     except RecursionError, MemoryError:  # the parser's own limits
         raise whole.error(f"{_too_deep()}.") from None

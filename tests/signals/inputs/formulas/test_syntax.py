@@ -113,3 +113,10 @@ def test_mistakes_in_lists_and_files(tmp_path):
     for source, message in cases:
         with pytest.raises(UserError, match=message):
             Formulas(source)
+
+
+def test_a_text_may_wrap_inside_brackets():
+    assert Formulas("trend = Mean(\n    close,  # adjusted\n    20) / close").texts == (
+        "Mean( close, 20) / close",
+    )
+    assert len(Formulas("Mean(close, 2)\nMean(close, 3)")) == 2
