@@ -54,12 +54,14 @@ def whole_processes(file):
 
 def cost(job, bars):
     """CPU seconds, and the most gigabytes in use besides the prices."""
-    tracemalloc.start()
     began = time.process_time()
     job("alpha158", bars, jobs=1)
-    found = time.process_time() - began, tracemalloc.get_traced_memory()[1] / 1e9
+    seconds = time.process_time() - began
+    tracemalloc.start()  # it slows the job, so it gets a run of its own
+    job("alpha158", bars, jobs=1)
+    peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return found
+    return seconds, peak / 1e9
 
 
 def growth():

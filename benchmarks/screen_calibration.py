@@ -13,9 +13,8 @@ import pandas as pd
 from measure import print_header, print_row
 from scipy import stats
 
-from nextbar import Bars
+from nextbar import Bars, screen
 from nextbar.feeds.sources.simulated import simulate
-from nextbar.screens.run import screen
 from nextbar.signals.inputs.formulas.named_sets import basic
 
 SYMBOLS, BARS = 50, 1512
