@@ -1,11 +1,10 @@
 """config.toml: a run's settings in plain values, and the command that repeats it."""
 
-import platform
+import os
 import re
 import shlex
 import tomllib
-from collections.abc import Mapping
-from importlib.metadata import version
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +16,13 @@ from ..core.user_files import split_file_spec
 from ..core.values import pairs
 from ..feeds.sources.kinds import FilePath
 from ..feeds.sources.named_sets import NAMED_SETS
+from ..signals.catalog import SIGNALS
 from .plugins import flattened
+from .provenance import NOT_REPEATED, origins
 from .settings import FLAGS, RULE_FLAGS, as_given, flag
 
 FORMAT = 2
 OBJECT = "<Python object>"  # stands for a value that a file cannot hold
-NOT_REPEATED = ("out", "jobs", "refresh", "cluster", "resume", "no_cache")  # they change no result
-LIBRARIES = ("nextbar", "backtrader", "numpy", "pandas", "numba")
 
 
 def plain_settings(
@@ -39,7 +38,7 @@ def plain_settings(
             elif not (usual and OBJECT in str(plain_value(value))):
                 parameters[name if role == "signal" else f"rule.{name}"] = plain_value(value)
     if signal or rule:
-        values["set"] = {name: _with_absolute_files(value) for name, value in parameters.items()}
+        values["set"] = {name: with_absolute_files(value) for name, value in parameters.items()}
     return {
         name: plain_source(name, value) if FLAGS[name].read is as_given else plain_value(value)
         for name, value in values.items()
@@ -57,10 +56,10 @@ def plain_value(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else OBJECT
 
 
-def _with_absolute_files(value: Any) -> Any:
+def with_absolute_files(value: Any) -> Any:
     """A parameter may name a plugin's file, as an ensemble's members do: `mine.py:Class(days=3)`."""
     if isinstance(value, list):
-        return [_with_absolute_files(item) for item in value]
+        return [with_absolute_files(item) for item in value]
     named = (
         re.fullmatch(r"(?s)([^(),]+?\.py)((?::\w+)?(?:\(.*\))?)", value) if isinstance(value, str) else None
     )
@@ -83,15 +82,15 @@ def plain_source(name: str, source: Any) -> str:
 
 
 def config_text(settings: Mapping[str, Any], data_hash: str) -> str:
-    versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
-    return tomli_w.dumps(
-        {**settings, "recorded": {"format": FORMAT, "data_hash": data_hash, "versions": versions}}
-    )
+    """`settings` may bring the `recorded` table that their run made of its plugins and files."""
+    recorded = {"format": FORMAT, "data_hash": data_hash, **(settings.get("recorded") or origins(settings))}
+    return tomli_w.dumps({**settings, "recorded": recorded})
 
 
 def read_config(file: FilePath | None, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """A config file's settings with the `given` ones laid over them, and what it `recorded` of its run."""
     given = {name: value for name, value in given.items() if value is not None}
+    SIGNALS.elsewhere.clear()
     if file is None:
         return given, {}
     file = Path(file) / "config.toml" if Path(file).is_dir() else Path(file)
@@ -104,6 +103,7 @@ def read_config(file: FilePath | None, given: Mapping[str, Any]) -> tuple[dict[s
     recorded = stored.pop("recorded", {})
     if recorded.get("format", FORMAT) > FORMAT:
         raise UserError(f"{file} was written by a later version of nextbar. Upgrade to read it.")
+    SIGNALS.elsewhere.extend(map(Path, recorded.get("files", ())))
     parameters = flattened(pairs("set", stored.pop("set", {})), ("signal", "rule"))
     for role, other in (("signal", "forecasts"), ("forecasts", "signal"), ("rule", "")):
         # Another plugin has other parameters; an object stands for the one that could not be stored.
@@ -135,7 +135,18 @@ def command_line(settings: Mapping[str, Any]) -> str:
                 words.append(flag(name))
             else:
                 words += [f"{flag(name)}={text}"] if text.startswith("-") else [flag(name), text]
-    return shlex.join(words)
+    return shell_line(words)
+
+
+def shell_line(words: Iterable[str]) -> str:
+    """Double quotes suit cmd.exe as well as sh. Only what sh would expand in them needs its single ones."""
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    if shlex.quote(word) == word or (os.name != "nt" and re.search(r'[$`!]|\\(["\\\n]|$)', word)):
+        return shlex.quote(word)
+    return '"' + re.sub(r'(\\*)("|$)', lambda end: end[1] * 2 + (end[2] and '\\"'), word) + '"'
 
 
 def typed(value: Any) -> str:

@@ -96,7 +96,7 @@ def json_text(summary: Mapping[str, Any]) -> str:
 def write_table(table: pd.DataFrame, path: Path) -> None:
     if path.suffix == ".parquet":
         # Compression and statistics take two thirds of the time, and gain nothing on these floats.
-        labels = ["date", "symbol", "status"]
+        labels = ["date", "symbol", "status", "variant", "market", "market_costs", "cash", "exposure"]
         options = {"compression": dict.fromkeys(labels, "snappy"), "write_statistics": ["date"]}
         table.to_parquet(path, index=False, use_dictionary=labels, **options)
         return

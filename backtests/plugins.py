@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..core.errors import UserError, unknown
-from ..core.limits import Count, Natural
+from ..core.limits import Natural
 from ..core.user_files import split_file_spec
-from ..core.values import Interval, convert
+from ..core.values import convert
 from ..signals.base import Signal
 from ..signals.catalog import SIGNALS
 from ..strategies.rules import RULES, Rule
-from .settings import FLAGS, Settings, flag
+from .settings import FLAGS, BarCount, Settings, Spacing, flag
 
 ONE_MODEL = "Give either --signal (see `signals` for the list) or --forecasts."
 
@@ -102,7 +102,7 @@ def plugin_name(spec: Any) -> str:
 def _checked(signal: Signal, settings: Settings) -> Signal:
     """Refuses reserved attributes that cannot work."""
     name = signal.label()
-    reserved = {"train": Count, "refit": Interval, "horizon": Count, "min_history": Natural | None}
+    reserved = {"train": BarCount, "refit": Spacing, "horizon": BarCount, "min_history": Natural | None}
     for attribute, kind in reserved.items():
         setattr(signal, attribute, convert(f"The {attribute} of {name}", getattr(signal, attribute), kind))
     if signal.kind not in ("score", "return"):

@@ -24,7 +24,7 @@ from .config import command_line, plain_settings, read_config
 from .folder import check_folder
 from .plugins import plugin_name
 from .prepare import PreparedRun, prepare
-from .provenance import input_paths
+from .provenance import changes, input_paths, origins
 from .result import FILE_STEMS, Result
 from .settings import Options, Settings, SignalSpec, settings_from
 
@@ -42,14 +42,15 @@ def backtest(
     `settings` are the command line's flags, with underscores: `rule="B", k=1, set={"lags": 5}`. Files are
     written only if `out` is given. `analyzers` are Backtrader analyzer classes, or (class, parameters) pairs.
     """
-    values, recorded = read_config(config, {"signal": signal, "data": data, **settings})
+    given = {"signal": signal, "data": data, **settings}
+    values, recorded = read_config(config, given)
     chosen = settings_from(values)
     if chosen["out"] is not None:
         check_folder(chosen["out"], FILE_STEMS, input_paths(plain_settings(chosen)))
     prepared = prepare(chosen)
-    if "data_hash" in recorded and recorded["data_hash"] != prepared.data_hash:
-        prepared.notes.append("The data is not the same as in the run that wrote this config file.")
     result = run(prepared, analyzers=analyzers)
+    if recorded:
+        result.record.notes += changes(recorded, result.config["recorded"], given)
     if chosen["out"] is not None:
         result.save(chosen["out"])
     prepared.store.finish()
@@ -62,6 +63,8 @@ def run(
     """Runs Cerebro. A study passes the signal's `forecasts`, which it already has."""
     settings, trader = prepared.settings, prepared.trader()
     (index_name, index), factors = prepared.index(), prepared.factors()
+    plain = plain_settings(prepared.resolved(), prepared.signal, prepared.rule)
+    recorded = origins(plain, [prepared.signal, prepared.rule])
     ledger = Ledger(prepared.market(), prepared.terms(), record=True)
     with leaving_no_state(prepared.rule) as memory, _source(prepared, forecasts) as source:
         strategy = run_cerebro(source, trader, ledger, RECORDERS, analyzers)
@@ -74,14 +77,13 @@ def run(
         market = Market(prepared.bars, first, first + ledger.ruined_on, ledger.market.fill)
         ledger = run_ledger(market, ledger.terms, ledger.targets[:rows], record=True)
         forecasts, index = forecasts.head(rows), None if index is None else index[:rows]
-    plain = plain_settings(prepared.resolved(), prepared.signal, prepared.rule)
     record = RunRecord(
         prepared.dataset,
         forecasts,
         ledger,
         prepared.bars_per_year,
         title=title(settings, prepared.rule),
-        settings=plain,
+        settings=plain | {"recorded": {"final_equity": float(ledger.equity[-1]), **recorded}},
         command=command_line(plain),
         index_name=index_name,
         index=index,

@@ -1,6 +1,5 @@
 """How many tries on the same data lie in results/. The folders are the only record."""
 
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 from ..core.console import note
 from ..core.errors import UserError
 from ..core.formats import whole
-from .config import OBJECT
+from .config import OBJECT, shell_line
 from .saved import SavedFolder
 
 SAME_DIGITS = 9  # of two tries' total returns
@@ -39,7 +38,7 @@ def announce_tries(folder: Path) -> None:
     words = ["nextbar", "compare", str(parent), *(["--like", str(folder)] if len(alike) < len(found) else [])]
     tries = "1 try" if count == 1 else f"{whole(count)} different tries"
     advice = "After more, run" if count == 1 else "Judge them together with"
-    note(f"results/ holds {tries} on this data. {advice}: {shlex.join(words)}")
+    note(f"results/ holds {tries} on this data. {advice}: {shell_line(words)}")
 
 
 def _total_returns(saved: SavedFolder) -> list[float]:

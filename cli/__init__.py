@@ -1,6 +1,7 @@
 """The command line. Each subcommand is a module with `add_arguments(parser)` and `run(arguments)`."""
 
 import atexit
+import errno
 import gc
 import importlib
 import os
@@ -31,7 +32,9 @@ def main(words: Sequence[str] | None = None) -> int:
         words = sys.argv[1:]
         _tune_process()
     try:
-        return _dispatch(list(words))
+        status = _dispatch(list(words))
+        sys.stdout.flush()  # so that a full disk shows here
+        return status
     except UserError as error:
         note(f"Error: {error}")
         return 2
@@ -42,8 +45,22 @@ def main(words: Sequence[str] | None = None) -> int:
         note("Interrupted.")
         return 130
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         return 141
+    except MemoryError:
+        note("Error: Out of memory. Use fewer symbols (--symbols), a shorter period or larger bars.")
+        return 2
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        _drop_output()
+        note(f"Error: Cannot write {error.filename or 'the output'}: {error.strerror}.")
+        return 2
+
+
+def _drop_output() -> None:
+    """Or Python would try again to write it, on its way out."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _dispatch(words: list[str]) -> int:
@@ -66,4 +83,10 @@ def _tune_process() -> None:
     """Savings that only the owner of the process may make."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # refits use processes; idle BLAS threads only spin
     gc.set_threshold(200_000)  # imports make many objects and no garbage
-    atexit.register(gc.freeze)  # nor is any worth collecting on the way out
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    """It takes a fifth of a short run. But nanobind, which torch loads, reports what is left as leaks."""
+    if not any(kind.__module__ == "nanobind" for kind in type.__subclasses__(type)):
+        gc.freeze()

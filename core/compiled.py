@@ -20,19 +20,28 @@ def kernel[Function: Callable[..., Any]](**options: Any) -> Callable[[Function],
     Write x * x in a kernel. Numba compiles `**` once in a process, with the `fastmath` of its first user,
     so the rounding would depend on which model ran first.
     """
-    return numba.njit(cache=True, nogil=True, error_model="numpy", **options)
+
+    def compiled(function: Function) -> Function:
+        dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        try:
+            dispatcher.enable_caching()
+        except RuntimeError:  # neither the installation nor the user's cache folder can be written to
+            _CompileNotice.advice = "on each run; set NUMBA_CACHE_DIR to a writable folder to skip it"
+        return dispatcher
+
+    return compiled
 
 
 class _CompileNotice(event.Listener):
     """Says once why a first run is waiting."""
 
-    said = False
+    said, advice = False, "once; later runs skip it"
 
     def on_start(self, compilation: Any) -> None:
         ours = str(compilation.data["dispatcher"].py_func.__module__).startswith("nextbar.")
         if ours and not self.said and multiprocessing.parent_process() is None:
             self.said = True
-            note("Compiling for this machine. This takes a few seconds, once; later runs skip it.")
+            note(f"Compiling for this machine. This takes a few seconds, {self.advice}.")
 
     def on_end(self, compilation: Any) -> None:
         pass

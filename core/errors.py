@@ -42,6 +42,8 @@ def blame(context: str, error: BaseException) -> Exception:
     """The error to raise for one that came out of a plugin, traced from the plugin's own frame."""
     if isinstance(error, UserError):
         return UserError(f"{context}: {error}")
+    if isinstance(error, MemoryError):
+        return UserError(f"{context}: out of memory. {error}".strip())
     frame = error.__traceback__ and error.__traceback__.tb_next  # the first is the one that caught it
     while frame is not None and frame.tb_frame.f_code.co_filename.startswith("<frozen"):
         frame = frame.tb_next

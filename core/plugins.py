@@ -5,7 +5,7 @@ import importlib.util
 import re
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -30,6 +30,7 @@ class Catalog[P: Plugin]:
     """The plugins of one kind. `built_in` maps names to `module:Class` inside `package`.
 
     `contract` names the package's other modules. Where it is given, users may drop files in beside them.
+    `elsewhere` has the files of the run whose config file is in use, perhaps in another working folder.
     """
 
     base: type[P]
@@ -37,6 +38,7 @@ class Catalog[P: Plugin]:
     package: str
     built_in: Mapping[str, str]
     contract: tuple[str, ...] = ()
+    elsewhere: list[Path] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.contract:
@@ -93,6 +95,9 @@ class Catalog[P: Plugin]:
         for point in entry_points(group=f"nextbar.{self.noun}s"):
             source = Source(f"the entry point {point.value}", point.load)
             found.setdefault(point.name.lower().replace("_", "-"), []).append(source)
+        for file in (file for file in self.elsewhere if file.parent.name == self._folder.name):
+            source = Source(str(file), partial(self._from_file, file, ""))
+            found.setdefault(file.stem.lower().replace("_", "-"), [source])
         return found
 
     def own_files(self) -> list[Path]:

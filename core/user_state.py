@@ -31,8 +31,8 @@ _ABSENT = object()
 class UserCode:
     """The code of the user's that a plugin reaches. It is false for a plugin that is all nextbar's.
 
-    `files` has the text of its files, `imported` the names that they import, and `constants` the plain values
-    that it reads from outside `self`. `in_files` is false where some of it was typed into a notebook.
+    `files` has the text of its files, `libraries` the other modules that they import, and `constants` the
+    plain values that it reads from outside `self`. `in_files` is false for code typed into a notebook.
     """
 
     def __init__(self, plugin: Plugin | type[Plugin]) -> None:
@@ -41,7 +41,7 @@ class UserCode:
         self.modules = {kind.__module__ for kind in kinds if issubclass(kind, Plugin) and not _is_ours(kind)}
         self.helpers: list[Helpers] = []
         self.files: dict[str, bytes] = {}
-        self.imported: set[str] = set()
+        self.libraries: set[str] = set()
         self.in_files = True
         values = () if isinstance(plugin, type) else tuple(vars(plugin).values())
         if not self.modules and _is_plain(values):  # spares a large study of built-ins the search
@@ -50,6 +50,9 @@ class UserCode:
         if not memory.code:
             return
         _teach_cloudpickle()
+        self.libraries = {
+            name for name in self.modules if not is_users(name, _file_of(name))
+        }  # installed plugins
         self.token, self.helpers = (
             uuid.uuid4().hex,
             [Helpers(str(Path(_namespace(memory.code[0]).get("__file__") or ".").parent))],
@@ -58,7 +61,7 @@ class UserCode:
             self._take_in(each)
         for helpers in self.helpers:
             self.files |= {file: text for file, text in helpers.sources.values() if text}
-            self.imported |= helpers.imported
+            self.libraries |= helpers.imported - helpers.sources.keys()
         with self.importing():
             memory = Memory(plugin, self)  # this time it resolves lazy imports, and looks into the helpers
         self.constants = repr([slot.value for slot in memory.slots.values() if _is_plain(slot.value)])
@@ -331,9 +334,13 @@ def _namespace(code: Any) -> dict[str, Any]:
     )
 
 
+def _file_of(module: str) -> str | None:
+    return getattr(sys.modules.get(module), "__file__", None)
+
+
 def _is_ours(kind: type) -> bool:
     name = kind.__module__
-    return name.startswith("nextbar.") and not is_users(name, _namespace(kind).get("__file__"))
+    return name.startswith("nextbar.") and not is_users(name, _file_of(name))
 
 
 def _is_plain(value: Any) -> bool:

@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
+import numpy as np
+
 from ..backtests.config import read_config
-from ..backtests.settings import Options, SignalSpec
+from ..backtests.provenance import changes, origins
+from ..backtests.settings import Options, SignalSpec, Spacing
 from ..core.console import note
 from ..core.formats import counted
 from ..core.values import Interval, convert
@@ -35,7 +38,7 @@ def study(
     given = {"signal": signal, "data": data, "variants": variants, "select_every": select_every, **settings}
     values, recorded = read_config(config, given)
     variants = values.pop("variants", None)
-    every = convert("--select-every", values.pop("select_every", None), Interval | None)
+    every = convert("--select-every", values.pop("select_every", None), Spacing | None)
     grid = build_grid(values, variants)
     base = grid.base
     note(f"Study of {counted(len(grid.variants), 'variant')}, from {counted(len(grid.models), 'model')}.")
@@ -46,12 +49,14 @@ def study(
     plain = plain_study(plan, values, variants) | ({} if every is None else {"select_every": every})
     if base["out"] is not None:
         check_study_folder(base["out"], plain)
-    if "data_hash" in recorded and recorded["data_hash"] != plan.shared.data_hash:
-        plan.notes.append("The data is not the same as in the study that wrote this config file.")
+    plain["recorded"] = origins(plain, plan.plugins())
     sweep, store = Sweep(plan), plan.shared.store
     with plan.shared.workers() as workers:
         sweep.run(store, workers)
+    plain["recorded"]["final_equity"] = float(np.nanmax(sweep.figure("final_equity")))
     result = StudyResult(Comparison(sweep, every), plain)
+    if recorded:
+        plan.notes += changes(recorded, result.config["recorded"], given)
     if base["out"] is not None:
         result.save(base["out"])
     store.finish()

@@ -9,6 +9,7 @@ import numpy as np
 from ...backtests.prepare import PreparedRun, prepare
 from ...backtests.settings import READER_SETTINGS, Day, Settings, changed, pick
 from ...core.errors import PluginError, UserError
+from ...core.parameters import Plugin
 from ...feeds.dataset import Dataset
 from ...feeds.load import load_data
 from ...signals.base import Signal
@@ -16,6 +17,7 @@ from ...strategies.rules import RULES, Rule
 from .variants import Choice, Grid, identity
 
 FAILURES = (UserError, PluginError)  # what fails a variant, and not the study
+MOST_HOPELESS = 1000
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,10 @@ class Plan:
     def shared(self) -> PreparedRun:
         """Any model, for what they all have in common: the data and the dates."""
         return next(model for model in self.models if isinstance(model, PreparedRun))
+
+    def plugins(self) -> list[Plugin]:
+        signals = [model.signal for model in self.models if isinstance(model, PreparedRun) and model.signal]
+        return [*signals, *(trading.rule for trading in self.tradings if isinstance(trading, Trading))]
 
     def prepared(self, variant: int) -> PreparedRun:
         model, trading = self.parts(variant)
@@ -81,7 +87,22 @@ def make_plan(grid: Grid) -> Plan:
         start = latest.period["start"]
         notes.append(f"All variants start on {start}, the first day that suits every model.")
         models = _prepare_all(grid, dataset, start)
-    return Plan(grid, models, [_trading(choice) for choice in grid.tradings], notes)
+    tradings = [_trading(choice) for choice in grid.tradings]
+    _refuse_hopeless(grid, tradings, max(model.capacity for model in ready))
+    return Plan(grid, models, tradings, notes)
+
+
+def _refuse_hopeless(grid: Grid, tradings: list[Trading | Exception], capacity: int) -> None:
+    """A few variants whose k is too large are listed as failed. A flood of them is a mistake."""
+    too_large = np.array(
+        [isinstance(each, Trading) and each.rule.symbols_needed() > capacity for each in tradings]
+    )
+    count = too_large[grid.variants[:, 1]].sum()
+    if count > max(MOST_HOPELESS, len(grid.variants) / 2):
+        raise UserError(
+            f"{count:,} of the {len(grid.variants):,} variants need more than the {capacity:,} symbols "
+            "that can be traded. Lower --k or add symbols."
+        )
 
 
 def _prepare_all(grid: Grid, dataset: Dataset, start: Day | None) -> list[PreparedRun | Exception]:

@@ -5,7 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from ...backtests.config import command_line, plain_settings, plain_source, plain_value, typed
+from ...backtests.config import (
+    command_line,
+    plain_settings,
+    plain_source,
+    plain_value,
+    typed,
+    with_absolute_files,
+)
 from ...backtests.plugins import plugin_name
 from ...backtests.prepare import PreparedRun
 from ...backtests.settings import FLAGS, RULE_FLAGS, flag, pick
@@ -130,7 +137,10 @@ def _plain_lists(values: Mapping[str, Any]) -> dict[str, Any]:
         elif name in VARYING and given is not None:
             plain[name] = _plain_options(given)
         elif name == "set" and given:
-            plain[name] = {each: _plain_options(item) for each, item in pairs("--set", given).items()}
+            plain[name] = {
+                each: with_absolute_files(_plain_options(item))
+                for each, item in pairs("--set", given).items()
+            }
     return plain
 
 

@@ -28,6 +28,7 @@ from .ranges import MOST_VARIANTS, options, too_many
 MODEL_SETTINGS = tuple(n for n, about in FLAGS.items() if about.group == MODEL and n not in ("set", "device"))
 TRADING_SETTINGS = tuple(name for name, about in FLAGS.items() if about.group in (TRADING, COSTS))
 VARYING = (*MODEL_SETTINGS, *TRADING_SETTINGS)
+MOST_KS = 10_000
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ def _families(
     if ("signal" in values) == ("forecasts" in values):
         raise UserError(ONE_MODEL)
     axes = {
-        name: _distinct([checked(name, option) for option in options(flag(name), values[name])])
+        name: _distinct([checked(name, option) for option in _listed(flag(name), values[name])])
         for name in VARYING
         if name in values
     }
@@ -135,9 +136,20 @@ def _families(
     notes += assign_parameters({"set": values["set"], **flags}, plugins)
     for plugin in plugins:
         for name, given in plugin.given.items():
-            listed = options(f"--set {plugin.keys[name]}", given, plugin.source.parameter_types()[name])
+            listed = _listed(f"--set {plugin.keys[name]}", given, plugin.source.parameter_types()[name])
             plugin.given[name] = _distinct([plugin.source.converted({name: each})[name] for each in listed])
     return sides[0], sides[1]
+
+
+def _listed(name: str, given: Any, annotation: Any = None) -> list[Any]:
+    """Refuses a range of k that no data could serve, before the long work of preparing each."""
+    listed = options(name, given, annotation)
+    if name in ("--k", "--set k", "--set rule.k") and len(listed) > MOST_KS:
+        raise UserError(
+            f"{name} lists {len(listed):,} values, and the limit is {MOST_KS:,}. "
+            "A rule holds k symbols on each side, so end the range at the number of symbols."
+        )
+    return listed
 
 
 def _found(role: str, spec: Any, found: dict[Any, Any]) -> NamedPlugin:

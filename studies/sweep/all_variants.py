@@ -51,9 +51,7 @@ class Sweep:
         self._cells = len(self.dates) * len(shared.bars.symbols)
 
     def run(self, store: Store, workers: Workers) -> None:
-        plugins: list[Any] = [model.signal for model in self.plan.models if isinstance(model, PreparedRun)]
-        plugins += [trading.rule for trading in self.plan.tradings if isinstance(trading, Trading)]
-        workers.wary = any(plugin and UserCode.of(plugin) for plugin in plugins)  # it may crash
+        workers.wary = any(map(UserCode.of, self.plan.plugins()))  # a user's code may crash
         self._forecast_all(store, workers)
         self._trade_all(workers)
         self.errors = dict(sorted(self.errors.items()))
