@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict
 
 from ..backtests.settings import READER_SETTINGS, Day, Pairs, Settings, pick, settings_from
 from ..core.errors import unknown
-from ..feeds.sources.kinds import DataSource, FilePath, TableSource
+from ..feeds.sources.kinds import DataSource, FilePath, ReturnUnit, TableSource
 lazy from ..backtests.benchmark_field import with_benchmark
 lazy from ..feeds.bars import Bars
 lazy from ..feeds.dataset import Dataset
@@ -25,6 +25,7 @@ class EvaluateOptions(TypedDict, total=False):
     columns: Pairs | None
     date_format: str | None
     adjusted: bool
+    returns: ReturnUnit | None
     membership: TableSource | None
     features: TableSource | None
     groups: TableSource | None
