@@ -1,7 +1,7 @@
 """How fast prices load, and how that grows with ten times as many symbols.
 
 The CSV folders and the larger copies are made from us500.parquet. Each figure is the best of a few fresh
-processes, imports not counted; memory is the growth of the process's peak.
+processes, imports not counted; memory is the growth of the process's peak. CPU time is that of all threads.
 """
 
 import argparse
@@ -33,15 +33,16 @@ def peak_megabytes():
 
 
 def once(read, source):
-    memory, wall = peak_megabytes(), time.perf_counter()
+    memory, wall, cpu = peak_megabytes(), time.perf_counter(), time.process_time()
     read(source)
-    return time.perf_counter() - wall, peak_megabytes() - memory
+    return time.perf_counter() - wall, time.process_time() - cpu, peak_megabytes() - memory
 
 
 def measure(read, source):
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, mp_context=context, max_tasks_per_child=1) as pool:
-        return min(pool.submit(once, read, source).result() for _ in range(REPEATS))
+        runs = [pool.submit(once, read, source).result() for _ in range(REPEATS)]
+    return [min(figures) for figures in zip(*runs)]
 
 
 def write_copies(prices, folder, times):
@@ -61,13 +62,12 @@ def main(parquet, scratch):
     prices, folder, large = pd.read_parquet(parquet), scratch / "small", scratch / "large"
     write_copies(prices, folder, 1)
     small["CSV"] = measure(load_data, folder)
-    print_race(
-        "Loading 500 CSV files", "`read_csv` loop", measure(read_csv_loop, folder)[0], small["CSV"][0], 1
-    )
+    for clock, theirs, ours in zip(("", ", CPU time"), measure(read_csv_loop, folder), small["CSV"]):
+        print_race(f"Loading 500 CSV files{clock}", "`read_csv` loop", theirs, ours, 1)
     write_copies(prices, large, TIMES)
     for kind, source in (("Parquet", large.with_suffix(".parquet")), ("CSV", large)):
-        wall, memory = measure(load_data, source)
-        growth = f"{wall / small[kind][0]:.1f}x the time, {memory / small[kind][1]:.1f}x the memory"
+        wall, cpu, memory = (big / base for big, base in zip(measure(load_data, source), small[kind]))
+        growth = f"{wall:.1f}x the time, {cpu:.1f}x the CPU time, {memory:.1f}x the memory"
         print_alone(f"Loading {TIMES} times as much {kind}", growth, f"{TIMES}x")
 
 

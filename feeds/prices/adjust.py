@@ -48,7 +48,7 @@ def adjust(panel: Panel, as_given: bool, names: dict[str, str], stated: Collecti
     if unadjusted.any():
         given = fields.get("raw_close")
         fields["raw_close"] = close if given is None else np.where(np.isnan(given), close, given)
-        for name in fields.keys() & RANGE:
+        for name in (name for name in fields if name in RANGE or name.lower() == "vwap"):
             fields[name] *= factor
         if "volume" in fields:
             fields["volume"] /= factor

@@ -16,6 +16,7 @@ from ..tables.evenings import evening_before
 from ..tables.memory import require_memory
 from ..tables.table import Table
 
+BAND = 64  # symbols
 # Where these wait to be applied, out of the way of an extra input called `factor`.
 EVENT_FIELDS = {role: f"{role} column" for role in (*EVENTS, "total_return")}
 
@@ -152,35 +153,50 @@ def align(blocks: list[DatedValues], times: Callable[[Stamps], np.ndarray]) -> P
     shape = f"{counted(len(dates), 'date')} by {counted(len(symbols), 'symbol')}"
     require_memory(8 * cells * (2 * len(names) + 4), f"Lining up {shape}")  # with working copies
 
-    taken = np.zeros((len(symbols), len(dates)), dtype=bool)
     position = {symbol: at for at, symbol in enumerate(symbols)}
-    places = []
-    for block, block_rows in zip(blocks, rows):
-        columns = np.array([position[symbol] for symbol in block.symbols])
-        where = (columns * len(dates))[0 if block.codes is None else block.codes] + block_rows
-        before = np.count_nonzero(taken[columns])
-        taken.reshape(-1)[where] = True
-        places.append((where, int(len(where) - (np.count_nonzero(taken[columns]) - before))))
-    fields, grid = {}, np.empty(cells)  # one for all fields, since new memory is slow
-    for name in names:
-        grid.fill(np.nan)
-        for block, (where, repeated) in zip(blocks, places):
-            if name in block.values and repeated:
-                _merge(grid, where, block, name, dates)
-            elif name in block.values:
-                grid[where] = block.values[name]
-        fields[name] = _transposed(grid.reshape(taken.shape))
-    repeats = sum(repeated for _, repeated in places)
+    bands, repeats = _bands(blocks, position), 0
+    fields = {name: np.empty((len(dates), len(symbols))) for name in names}
+    room = np.empty((max(len(band) for band, _ in bands), len(dates)))
+    for band, members in bands:
+        grid = room[: len(band)]
+        taken = np.zeros(grid.shape, dtype=bool)
+        places = [_place(blocks[at], rows[at], position, band.start, taken) for at in members]
+        repeats += sum(repeated for _, repeated in places)
+        for name, values in fields.items():
+            grid.fill(np.nan)
+            for block, (where, repeated) in zip((blocks[at] for at in members), places):
+                if name in block.values and repeated:
+                    _merge(grid.reshape(-1), where, block, name, dates)
+                elif name in block.values:
+                    grid.reshape(-1)[where] = block.values[name]
+            for start in range(0, len(band), BAND):
+                part = grid[start : start + BAND]
+                values[:, band.start + start : band.start + start + len(part)] = part.T
     notes = [f"Counted {counted(repeats, 'repeated row')} once."] if repeats else []
     return Panel(dates, symbols, fields, notes=notes)
 
 
-def _transposed(grid: np.ndarray, band: int = 64) -> np.ndarray:
-    """A copy, made in bands that fit in the processor's cache."""
-    turned = np.empty(grid.shape[::-1])
-    for start in range(0, len(grid), band):
-        turned[:, start : start + band] = grid[start : start + band].T
-    return turned
+def _bands(blocks: list[DatedValues], position: dict[str, int]) -> list[tuple[range, list[int]]]:
+    """Runs of symbols, each with its blocks, that are lined up together in the processor's cache."""
+    if any(block.codes is not None and len(block.symbols) > 1 for block in blocks):
+        return [(range(len(position)), list(range(len(blocks))))]
+    bands: list[tuple[range, list[int]]] = [
+        (range(len(position))[at : at + BAND], []) for at in range(0, len(position), BAND)
+    ]
+    for at, block in enumerate(blocks):
+        bands[position[block.symbols[0]] // BAND][1].append(at)
+    return bands
+
+
+def _place(
+    block: DatedValues, rows: np.ndarray, position: dict[str, int], first: int, taken: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """Each row's cell in a band of symbols by dates, and how many of those are `taken` twice."""
+    columns = np.array([position[symbol] - first for symbol in block.symbols])
+    where = (columns * taken.shape[1])[0 if block.codes is None else block.codes] + rows
+    before = np.count_nonzero(taken[columns])
+    taken.reshape(-1)[where] = True
+    return where, int(len(where) - (np.count_nonzero(taken[columns]) - before))
 
 
 def _calendar(

@@ -29,10 +29,15 @@ def _faults(bars: Bars) -> Iterator[tuple[str, str]]:
         if field not in bars.fields:
             continue
         prices = bars[field]
-        ratios = np.exp(bars.returns[1:]) if field == "close" else prices[1:] / prices[:-1]
-        for column in np.flatnonzero(((ratios > LEAST_RATIO) | (ratios < 1 / LEAST_RATIO)).any(axis=0)):
+        if field == "close":
+            columns = np.flatnonzero(
+                np.fmax(np.fmax.reduce(bars.returns), -np.fmin.reduce(bars.returns)) > np.log(LEAST_RATIO)
+            )
+        else:
+            columns = _far_apart(prices[1:], prices[:-1], LEAST_RATIO)
+        for column in columns:
             rows = np.flatnonzero(~np.isnan(prices[:, column]))
-            moves = np.nan_to_num(np.log(ratios[rows[1:] - 1, column]))
+            moves = np.diff(np.log(prices[rows, column])) * ~np.isnan(bars.returns[rows[1:], column])
             found = _there_and_back(moves, prices[rows, column])
             for steps in found or (_for_good(moves) if field == "close" else []):
                 ends = [
@@ -43,13 +48,23 @@ def _faults(bars: Bars) -> Iterator[tuple[str, str]]:
     for field, limit in _STRAYS.items():
         if field not in bars.fields:
             continue
-        ratios = bars[field] / bars.close
-        for row, column in np.argwhere((ratios > limit) | (ratios < 1 / limit)):
-            price, close = bars[field][row, column], bars.close[row, column]
-            before = close / np.exp(bars.returns[row, column])
-            if not 1 / limit < price / before < limit and close > SMALLEST_PRICE / 10:
-                cause = f"has the {field} {price:.6g} and the close {close:.6g} on {bars.date_text(row)}"
-                yield bars.symbols[column], cause
+        for column in _far_apart(bars[field], bars.close, limit):
+            prices, closes = bars[field][:, column], bars.close[:, column]
+            apart = np.log(prices / closes)
+            near_last = np.abs(apart + bars.returns[:, column]) < np.log(limit)
+            strays = (np.abs(apart) > np.log(limit)) & ~near_last & (closes > SMALLEST_PRICE / 10)
+            for row in np.flatnonzero(strays).tolist():
+                both = f"the {field} {prices[row]:.6g} and the close {closes[row]:.6g}"
+                yield bars.symbols[column], f"has {both} on {bars.date_text(row)}"
+
+
+def _far_apart(first: np.ndarray, second: np.ndarray, limit: float, band: int = 1 << 16) -> np.ndarray:
+    """The columns in which one is ever `limit` times the other. Bands of cells need no new memory."""
+    found, rows = np.zeros(first.shape[1], dtype=bool), max(band // first.shape[1], 1)
+    for start in range(0, len(first), rows):
+        ratios = first[start : start + rows] / second[start : start + rows]
+        found |= (np.fmax.reduce(ratios) > limit) | (np.fmin.reduce(ratios) < 1 / limit)
+    return np.flatnonzero(found)
 
 
 def _there_and_back(moves: np.ndarray, prices: np.ndarray) -> list[tuple[int, ...]]:

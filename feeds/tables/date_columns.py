@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..calendar import DAY
-from .columns import NAMES, Hints, plain, without_counter
+from .columns import FIELD_NAMES, NAMES, Hints, plain, without_counter
 from .dates import AmbiguousDateError, Stamps, read_dates
 from .headers import is_date
 from .numbers import is_missing, numeric_columns
@@ -25,7 +25,8 @@ _FIRST_CELLS = 10  # labels and units may stand between the header and the first
 
 def side_by_side(table: Table, hints: Hints) -> list[Table]:
     """The table cut into the series that each have their own dates, or whole if it has none."""
-    likely = _likely_dates(table, range(len(table.names)))
+    unknown = [at for at, name in enumerate(table.names) if plain(name) not in FIELD_NAMES]
+    likely = _likely_dates(table, unknown) if len(unknown) > 1 else []
     if len(likely) < 2:
         return [table]
     dated = [at for at in likely if _is_calendar(table, at, hints)]

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ...core.errors import UserError
+from .columns import NAMES, plain
 from .headers import Header, find_header, is_number
 from .table import NoRowsError
 
@@ -31,7 +32,7 @@ def split_text(path: Path, text: str, keys: Collection[str]) -> tuple[Header, li
         lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
     header = find_header([_cells(line, separator) for line in lines], keys)
     body = text[sum(len(line) + 1 for line in lines[: header.body]) :]
-    columns = _even_columns(body, separator, len(header.names))
+    columns = _even_columns(body, separator, header.names)
     if columns is None:
         columns = uneven_columns(path, _split(path, body, separator, header.body), header)
     return header, columns, separator
@@ -52,14 +53,19 @@ def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
-def _even_columns(body: str, separator: str, width: int) -> list[pa.ChunkedArray] | None:
-    """The quick way, for a body in which each line is one row of `width` cells."""
-    quoted = '"' in body
+def _even_columns(body: str, separator: str, names: list[str]) -> list[pa.ChunkedArray] | None:
+    """The quick way, for a body in which each line is one row with a cell for each name."""
+    quoted, width = '"' in body, len(names)
     if quoted and f'{separator} "' in body:
         return None
     # Where no cell can hold a comma, a point is a decimal point and numbers need no stop as text.
     first = body[: body.find("\n")].split(",") if separator == "," and not quoted else []
     numeric = {at for at, cell in enumerate(first) if at and _DECIMAL.fullmatch(cell)}
+    numeric |= {
+        at
+        for at, (cell, name) in enumerate(zip(first, names))
+        if cell.isdigit() and plain(name) in NAMES["volume"]
+    }
     table = _parsed(body, separator, width, numeric) or _parsed(body, separator, width, ())
     if table is None or (quoted and len(table) != body.count("\n") + (not body.endswith("\n"))):
         return None

@@ -29,6 +29,7 @@ PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A header has too few letters to tell more code pages apart than these, Western and Chinese.
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "gb18030"]
+_ENDINGS = re.compile(rf"(?i)({'|'.join(map(re.escape, TEXT + PARQUET + WORKBOOK))})?(\.gz)?$")
 
 
 def is_table_file(path: Path) -> bool:
@@ -38,8 +39,7 @@ def is_table_file(path: Path) -> bool:
 
 def stem_of(path: Path) -> str:
     """The file's name without `.csv.gz` and the like, but with the `.B` of `BRK.B.csv`."""
-    endings = "|".join(map(re.escape, TEXT + PARQUET + WORKBOOK))
-    return clean_label(re.sub(rf"(?i)({endings})?(\.gz)?$", "", path.name))
+    return clean_label(_ENDINGS.sub("", path.name))
 
 
 def read_table(source: Any, keys: Collection[str] = NAMES["date"], label: str = "DataFrame") -> Table:

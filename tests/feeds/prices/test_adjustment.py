@@ -138,3 +138,8 @@ def test_survivors_and_stale_opens():
     closes.iloc[30:, 0] = np.nan
     assert not load_data(closes).survivors
     assert load_data(table(open=[9, 10, 11.5, 12, 12.5], close=[10, 11, 12, 13, 14])).stale_opens == 0.5
+
+
+def test_an_average_price_is_adjusted_with_the_others():
+    bars = load_data(table(close=[100, 50], adj_close=[50, 50], VWAP=[101, 51])).bars
+    assert_allclose(bars["VWAP"][:, 0], [50.5, 51])

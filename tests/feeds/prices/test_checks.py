@@ -5,6 +5,7 @@ from numpy.testing import assert_array_equal
 
 import nextbar
 from nextbar import UserError
+from nextbar.core.folders import cache_folder
 from nextbar.feeds.load import load_data
 
 DAYS = pd.bdate_range("2024-05-06", periods=8)
@@ -93,3 +94,11 @@ def test_a_crash_in_adjusted_prices_is_not_held_against_a_result():
     assert len(load_data(frame, adjusted=True).flagged) == 1
     frame.loc[frame.index[50], "Low"] *= 0.8  # no split comes with such a swing
     assert load_data(frame).flagged.empty
+
+
+def test_prices_from_yahoo_get_the_same_check():
+    folder = cache_folder("yahoo")
+    folder.mkdir(parents=True, exist_ok=True)
+    stock(slice(50, 52), 0.01).rename_axis("Date").to_parquet(folder / "daily-VOD.L.parquet")
+    with pytest.raises(UserError, match=r"wrong unit.*VOD\.L .* on 2022-03-14"):
+        load_data("yahoo:VOD.L")

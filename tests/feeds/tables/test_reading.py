@@ -352,3 +352,10 @@ def test_the_offline_sets():
     assert 0.35 < index.stale_opens < 0.45 and not index.survivors
     assert invented.bars.digest() == simulate().digest() and not invented.survivors
     assert load_data(invented.bars, symbols=("S03",)).bars.symbols == ("S03",)
+
+
+def test_many_symbols_with_their_own_dates():
+    closes = simulate(150, 12).frame()
+    closes = closes.mask(np.random.default_rng(0).random(closes.shape) < 0.1)
+    bars = load_data({symbol: closes[symbol].dropna() for symbol in closes.columns[::-1]}).bars
+    assert_array_equal(bars.frame()[closes.columns], closes)
