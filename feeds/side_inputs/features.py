@@ -8,13 +8,13 @@ import numpy as np
 from ...core.errors import UserError
 from ...core.formats import counted, listing
 from ..calendar import DAY, stamp_text
-from ..prices.layouts import extra_name, is_bookkeeping, numeric_columns
+from ..prices.layouts import extra_name, is_bookkeeping
 from ..prices.panel import DatedValues, Panel, align, long_block
 from ..tables.columns import KEYS, Hints, find_roles, plain
 from ..tables.dates import Stamps, dated_rows
 from ..tables.files import read_table
 from ..tables.memory import require_memory
-from ..tables.numbers import read_numbers
+from ..tables.numbers import numeric_columns, read_numbers
 from ..tables.table import Table, as_text, is_text, matches
 from .joins import latest, require_same_zoning
 from .other_columns import (

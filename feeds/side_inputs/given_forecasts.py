@@ -11,12 +11,12 @@ from ...core.errors import UserError, unknown
 from ...core.formats import listing
 from ..bars import Bars
 from ..calendar import stamp_text
-from ..prices.layouts import is_bookkeeping, numeric_columns
+from ..prices.layouts import is_bookkeeping
 from ..prices.panel import DatedValues, align, long_block
 from ..tables.columns import KEYS, Hints, find_roles, plain
 from ..tables.dates import Stamps, dated_rows
 from ..tables.files import read_table
-from ..tables.numbers import read_numbers
+from ..tables.numbers import numeric_columns, read_numbers
 from ..tables.table import Table, clean_label, is_text, symbol_columns
 from .joins import require_same_zoning
 from .other_columns import reading_notes, refuse_dates, refuse_marks, second_dates, with_symbols
@@ -41,12 +41,13 @@ def read_forecasts(
     date_format: str | None = None,
     known_symbols_only: bool = False,
     zoned: bool = False,
+    evenings: bool = False,
     notes: list[str] | None = None,
 ) -> dict[str, np.ndarray]:
     """`value`, and any `prob_up` and `volatility`, on every row of `bars`; NaN where there is no forecast."""
     table = read_table(source, label="The forecasts DataFrame")
     dates = bars.dates.to_numpy()
-    times = (lambda stamps: stamps.instants) if is_timed(dates) else Stamps.days
+    times = (lambda stamps: stamps.instants) if is_timed(dates) else (lambda stamps: stamps.days(evenings))
     read = _forecast_blocks(table, bars, Hints(date_format=date_format), [] if notes is None else notes)
     blocks = []
     names = [symbol for block in read for symbol in block.symbols]

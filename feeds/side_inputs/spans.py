@@ -104,7 +104,7 @@ def _is_open(text: pa.ChunkedArray) -> np.ndarray:
 def moments(table: Table, stamps: Stamps, panel: Panel) -> np.ndarray:
     """Days; but on intraday bars a row with a time of day must not hold from that morning."""
     if not is_timed(panel.dates) or not is_timed(stamps.local[~np.isnat(stamps.local)]):
-        return stamps.days()
+        return stamps.days(panel.evenings)
     require_same_zoning(table.origin, stamps.utc is not None, panel.zoned)
     return stamps.instants
 

@@ -233,3 +233,12 @@ def test_another_vendors_spelling_of_a_symbol_is_matched(file):
     assert "No features: 1 symbol (CASH)." in data.notes
     shares, cash = read_holdings(file("symbol,shares\nBRK/B,3\nCash,7\nTotal,10\n"), bars.symbols)
     assert (list(shares), cash) == ([3, 0], 7)
+
+
+def test_rows_stamped_on_the_evening_before_move_with_the_prices(file):
+    prices = pd.DataFrame(10.0, pd.bdate_range("2024-01-08", periods=15) - pd.Timedelta(hours=2), ["A", "B"])
+    data = load_data(prices, membership=file("symbol,start_date\nA,\nB,2024-01-10 22:00\n"))
+    source = file("date,symbol,forecast\n2024-01-10 22:00,A,1\n")
+    forecasts = read_forecasts(source, data.bars, evenings=data.evenings)["value"]
+    firsts = [np.isfinite(forecasts[:, 0]).argmax(), data.bars.universe[:, 1].argmax()]
+    assert [data.bars.date_text(row) for row in firsts] == ["2024-01-11"] * 2
