@@ -20,8 +20,9 @@ from ..calendar import (
 from ..tables.columns import KEYS, Hints, find_roles
 from ..tables.dates import dated_rows
 from ..tables.files import read_table
-from ..tables.numbers import read_numbers
+from ..tables.numbers import numeric_columns, read_numbers
 from .joins import is_timed, require_same_zoning
+from .other_columns import reading_notes
 
 RISK_FREE = ("rf", "riskfree", "riskfreerate", "tbill")
 MOST_FACTORS = 100
@@ -44,7 +45,9 @@ def read_factors(source: Any, bars: np.ndarray, date_format: str | None, zoned: 
     table, hints = read_table(source, label="The factors DataFrame"), Hints(date_format=date_format)
     keys = find_roles(table.names, KEYS, hints, table.origin)
     table, stamps = dated_rows(table, keys, hints)
-    numbers = read_numbers(table, [at for at in range(len(table.names)) if at not in keys.values()])
+    free = [at for at, name in enumerate(table.names) if name and at not in keys.values()]
+    read_columns = read_numbers(table, numeric_columns(table, free))
+    numbers = {at: values for at, values in read_columns.items() if not np.isnan(values).all()}
     names, origin = [table.names[at] for at in numbers], table.origin
     rates = [name for name in names if "".join(filter(str.isalpha, name.lower())) in RISK_FREE][:1]
     if table.headless or "symbol" in keys or not 0 < len(set(names)) - len(rates) <= MOST_FACTORS:
@@ -67,9 +70,9 @@ def read_factors(source: Any, bars: np.ndarray, date_format: str | None, zoned: 
     joined = _over_bars(frame / (100 if percent else 1), bars, origin)
     rate = joined.pop(rates[0]) if rates else None
     read = f"Factors: {listing(joined)}, read as {'percentages' if percent else 'fractions'}"
-    return Factors(
-        table.stem, joined, rate, [read + (f"; {rates[0]} is the risk-free rate." if rates else ".")]
-    )
+    read += f"; {rates[0]} is the risk-free rate." if rates else "."
+    notes = [read, *reading_notes(table, [*keys.values(), *numbers], "factors")]
+    return Factors(table.stem, joined, rate, notes)
 
 
 def _over_bars(frame: pd.DataFrame, bars: np.ndarray, origin: str) -> dict[str, np.ndarray]:
