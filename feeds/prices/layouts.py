@@ -31,7 +31,7 @@ from .panel import EVENT_FIELDS, DatedValues, long_block
 
 _LETTERS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume", "t": "date"}
 _BOOKKEEPING = re.compile(r"|index|level\d|unnamed\d+|ignore|closetime|capitalgains|repaired")
-_CRSP_CLOSES = ("prc", "dlyprc", "mthprc")
+_CRSP_NAMES = {"prc", "dlyprc", "mthprc", "permno"}
 _LEVELS = {"close", "adj_close", "returns"}
 
 
@@ -161,10 +161,12 @@ def _values(table: Table, roles: dict[str, int], spare: list[int], dates: list[i
     numbers = read_numbers(table, roles.values(), named)
     _note_unused(table, [at for at in dates + spare if at not in numbers])
     values = {EVENT_FIELDS.get(role, role): numbers[at] for role, at in roles.items()}
-    if "close" in roles and plain(table.names[roles["close"]]) in _CRSP_CLOSES:
+    if "close" in roles and not _CRSP_NAMES.isdisjoint(map(plain, table.names)):
         # A minus sign marks the middle of bid and ask, on a day without trades.
         values |= {role: np.abs(values[role]) for role in values.keys() & {"open", "high", "low", "close"}}
-        total = [at for at in returns if at in numbers and plain(table.names[at]).endswith("ret")]
+        total = [
+            at for at in returns if at in numbers and plain(table.names[at]) in ("ret", "dlyret", "mthret")
+        ]
         values |= {EVENT_FIELDS["total_return"]: numbers[total[0]]} if total else {}
     return values | {extra_name(table.names[at]): numbers[at] for at in named if at in numbers}
 

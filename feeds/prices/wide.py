@@ -15,7 +15,7 @@ from ..tables.table import Table, as_text, matches
 
 FEW_COLUMNS = 14  # one symbol's fields; a table with more may well be a symbol to a column
 _TICKER = re.compile(r"[A-Z]{1,4}([.-][A-Z]{1,2})?")
-_OTHER_FIELDS = "ask|retx|qty|change|chg|marketcap|turnover|volume.+|factor|faktor"
+_OTHER_FIELDS = "ask|retx|qty|quantity|size|amount|change|chg|marketcap|turnover|volume.+|factor|faktor"
 _NEVER_TICKERS = re.compile(
     "|".join([_OTHER_FIELDS, *(n for r in ("high", "volume", "factor", "returns") for n in NAMES[r])])
 )

@@ -16,7 +16,9 @@ from .headers import is_date
 from .numbers import is_missing, numeric_columns
 from .table import Table, is_text
 
-_DATE_WORD = re.compile(r"date|datum|fecha|time|日期|日付")
+_DATE_WORD = re.compile(
+    r"(?<!up)(?<!candi)(?<!li)date|datum|fecha|日期|日付|timestamp|^(open|close|start|end|gmt|local)?time\d*$"
+)
 _WITHIN_THE_BAR = re.compile(r"(close|end|high|low)(time|date|ts)|(time|date)(period)?(close|end|high|low)")
 _DAY_NUMBER = re.compile(r"(19|20)\d\d[01]\d[0-3]\d|[2-5]\d{4}|(19|20)\d\d[-/][01]\d")
 _KNOWN = frozenset(name for names in NAMES.values() for name in names)
@@ -86,11 +88,11 @@ def _likely_dates(table: Table, columns: Collection[int]) -> list[int]:
 
     def likely(at: int) -> bool:
         cells = table.columns[at]
-        if pa.types.is_temporal(cells.type) or _DATE_WORD.search(plain(table.names[at])):
+        if pa.types.is_temporal(cells.type) or _DATE_WORD.search(name := plain(table.names[at])):
             return True
         if not is_text(cells) and not pa.types.is_integer(cells.type):
             return False
-        bare = re.fullmatch(r"|unnamed\d+", plain(table.names[at])) or _is_twin(table, at)
+        bare = re.fullmatch(r"|unnamed\d+", name) or _is_twin(table, at)
         first = [str(cell) for cell in cells[:_FIRST_CELLS].to_pylist() if cell is not None]
         if bare and any(map(_DAY_NUMBER.fullmatch, first)):
             return True

@@ -64,6 +64,8 @@ def layouts(raw):
         rows.assign(adj_close=raw["adj_close"]),
         rows.assign(**events),
         adjusted.assign(**yfinance),
+        rows.assign(adj_factor=factor),
+        rows.assign(pre_close=raw.groupby("symbol")["adj_close"].shift() / factor),
     ]
 
 

@@ -231,3 +231,8 @@ def test_a_file_without_rows_is_left_out_of_a_folder(tmp_path, content):
     with pytest.raises(UserError, match=r"AA\.csv"):
         load_data(tmp_path, symbols=["AA", "KO"])
     assert_closes(load_data({"AA": pd.DataFrame(), "KO": KO}), KO.to_frame("KO"))
+
+
+def test_prices_that_could_pass_for_day_numbers_are_prices():
+    wide = pd.DataFrame({"Consolidated": KO * 870, "Maritime": KO * 880}).round()
+    assert_closes(load_data(wide), wide)
