@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, NamedTuple, Never, TypedDict, cast
 
-from annotated_types import Ge, Le
+from annotated_types import Ge, Le, Lt
 
 from ..core.errors import unknown
 from ..core.limits import Count, Natural, NotNegative, Positive
@@ -116,8 +116,8 @@ class Options[Many](ReplicationOptions, total=False):
     bars_per_year: Annotated[Positive | None, Flag(DATA, "(default: counted from the dates)")]
 
     rule: Annotated[RuleSpec | Many, Flag(
-        TRADING, "long-flat, long-short, A (top), B (bottom), top-bottom, bottom-top, or file.py[:Class]",
-        "NAME", "long-flat", as_given)]
+        TRADING, "long-flat, long-short, A (top), B (bottom), top-bottom, bottom-top, optimal, "
+        "or file.py[:Class]", "NAME", "long-flat", as_given)]
     k: Annotated[Count | Many | None, Le(10**9), Flag(
         TRADING, "symbols on each side of a ranking rule (default: 1)", sets="rule")]
     rank: Annotated[Literal["signed", "absolute"] | Many | None, Flag(
@@ -136,10 +136,20 @@ class Options[Many](ReplicationOptions, total=False):
     max_volume_share: Annotated[Positive | Many | None, Le(1), Flag(
         TRADING, "trade at most this share of the deciding bar's volume")]
     whole_shares: Annotated[bool | Many, Flag(TRADING, "round positions toward zero", "", False)]
+    min_trade: Annotated[NotNegative | Many | None, Flag(
+        TRADING, "skip smaller orders: a share of equity if below 1, or else money")]
+    stop_loss: Annotated[Positive | Many | None, Lt(1), Flag(
+        TRADING, "close a position that has lost this share of its entry price, such as 0.05")]
+    take_profit: Annotated[Positive | Many | None, Lt(10), Flag(
+        TRADING, "close a position that has gained this share of its entry price")]
+    trailing_stop: Annotated[Positive | Many | None, Lt(1), Flag(
+        TRADING, "close a position that is this share off its best price")]
     cash: Annotated[Positive | Many, Le(1e18), Flag(TRADING, "the starting cash", "", 1_000_000.0)]
 
     commission_bps: Annotated[TradeCost | Many, Flag(COSTS, "on the value traded", "", 1.0)]
     slippage_bps: Annotated[TradeCost | Many, Flag(COSTS, "against the price", "", 2.0)]
+    impact: Annotated[NotNegative | Many, Le(100), Flag(
+        COSTS, "an order pays Y * volatility * sqrt(its share of the volume); try 1", "Y", 0.0)]
     borrow_bps: Annotated[NotNegative | Many, Flag(COSTS, "a year, on shorts", "", 50.0)]
     financing_bps: Annotated[NotNegative | Many, Flag(
         COSTS, "a year above --risk-free, on borrowed cash", "", 50.0)]
