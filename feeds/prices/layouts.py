@@ -23,7 +23,6 @@ from ..tables.columns import (
 )
 from ..tables.date_columns import other_dates, side_by_side
 from ..tables.dates import Stamps, dated_rows, require_rows
-from ..tables.numbers import numeric_columns as numeric_columns
 from ..tables.numbers import read_numbers
 from ..tables.table import Table, as_text, clean_label, is_text, matches
 from . import symbols, wide

@@ -28,7 +28,7 @@ TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A header has too few letters to tell more code pages apart than these, Western and Chinese.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "gb18030"]
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030"]
 _ENDINGS = re.compile(rf"(?i)({'|'.join(map(re.escape, TEXT + PARQUET + WORKBOOK))})?(\.gz)?$")
 
 

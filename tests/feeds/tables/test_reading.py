@@ -92,6 +92,7 @@ def test_one_symbol_in_any_spelling(load, name):
     ("encoding", "header"),
     [
         ("utf-16", "Date,Open,High,Low,Close,Volume"),
+        ("utf-16-be", "Date,Open,High,Low,Close,Volume"),
         ("utf-16-le", "Date,Open,High,Low,Close,Volume"),
         ("cp1252", "Date,Ouverture,Plus haut,Plus bas,Clôture (€),Volume"),
         ("cp1252", "Fecha,Apertura,Máximo,Mínimo,Último,Vol."),
