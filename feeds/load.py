@@ -92,7 +92,7 @@ def load_with(
         stale = _stale_opens(panel)
         covered = adjust(panel, adjusted, used, hints.columns)
         vouched = {symbol for symbol, has in zip(panel.symbols, covered) if has}
-        if not covered.any() and named is None:
+        if not covered.any() and named is None and not used.keys() & {"dividend", "prev_close"}:
             panel.notes.append("There is no adjusted close or split column, so prices are taken as adjusted.")
         _tidy(panel, name)
     if membership is not None:

@@ -39,7 +39,7 @@ def adjust(panel: Panel, as_given: bool, names: dict[str, str], stated: Collecti
     if "factor" not in events and (found := factor_by_another_name(panel, close, pending)):
         events["factor"], names["factor"] = fields.pop(found), found
     covered = scaled | has_any(fields.get("raw_close", blank[:1]))
-    for role in events.keys() - {"dividend"}:
+    for role in events.keys() - {"dividend", "prev_close"}:  # some vendors' previous close ignores splits
         covered |= has_any(events[role])
     if events:
         unadjusted[pending] = _apply_events(panel, pending, factor, close, events, Events(names, stated))

@@ -195,3 +195,9 @@ def test_one_odd_day_does_not_outweigh_other_symbols():
         name: m[["close"]].assign(dividend=m.close * (m.step - 1)) for name, m in (("A", usual), ("B", odd))
     }
     assert_allclose(load_data(frames).bars.close, np.c_[usual.true, odd.true])
+
+
+def test_a_previous_close_that_ignores_a_split_does_not_vouch_for_the_prices():
+    close = market(events=[(100, 2)]).close
+    with pytest.raises(UserError, match="seems not to be adjusted for splits"):
+        load_data(pd.DataFrame({"close": close, "prev_close": close.shift()}))
