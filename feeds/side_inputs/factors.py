@@ -17,6 +17,7 @@ from ..calendar import (
     stamp_text,
     stamped_at_start,
 )
+from ..prices.returns import MISSING
 from ..tables.columns import KEYS, Hints, find_roles
 from ..tables.dates import dated_rows
 from ..tables.files import read_table
@@ -27,7 +28,6 @@ from .other_columns import reading_notes
 RISK_FREE = ("rf", "riskfree", "riskfreerate", "tbill")
 MOST_FACTORS = 100
 PERCENT_VOLATILITY = 2.0  # a year; no factor moves this much, so such numbers are percentages
-MISSING = (-99.99, -999.0)  # as Kenneth French marks them
 
 
 @dataclass(frozen=True)
