@@ -10,7 +10,8 @@ lazy import ast
 from .errors import UserError, unknown
 from .limits import Count, OutOfRange, check_limits, unwrapped
 
-type Interval = Count | Literal["weekly", "monthly", "never"]  # a number of bars, or a calendar period
+# A number of bars, or a calendar period.
+type Interval = Count | Literal["weekly", "monthly", "quarterly", "yearly", "never"]
 
 _WORDS = {"true": True, "false": False, "none": None}
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

@@ -9,6 +9,8 @@ from ..core.errors import UserError
 from ..core.values import Interval
 from .bars import Bars
 
+PERIOD_ENDS = {"weekly": "W-FRI", "monthly": "BME", "quarterly": "BQE", "yearly": "BYE"}
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -37,11 +39,13 @@ def plan(
     *,
     expanding: bool = False,
     min_history: int | None = None,
+    look_back: int = 0,
     start: str | None = None,
     end: str | None = None,
 ) -> Schedule:
+    """Without a `start`, it leaves room for the `look_back` bars that inputs read before the first window."""
     min_history = train if min_history is None else min_history
-    first, last = period(bars, start, end, default_first=max(train, min_history), earliest=min_history)
+    first, last = period(bars, start, end, max(train + look_back, min_history), earliest=min_history)
     return Schedule(first, last, train, expanding, min_history, due_bars(bars.dates, first, last, refit))
 
 
@@ -91,7 +95,7 @@ def _moment(flag: str, text: str) -> pd.Period:
 def due_bars(dates: pd.DatetimeIndex, first: int, last: int, interval: Interval) -> np.ndarray:
     """The bars on which something recurs, starting with `first`.
 
-    A week or month ends on its last weekday, or on the first bar after that if it was a holiday: only later
+    A period ends on its last weekday, or on the first bar after that if it was a holiday: only later
     data could tell that the day before was the period's last bar.
     """
     if interval == "never":
@@ -99,7 +103,7 @@ def due_bars(dates: pd.DatetimeIndex, first: int, last: int, interval: Interval)
     if isinstance(interval, int):
         return np.arange(first, last + 1, interval)
     days = dates[first : last + 1].normalize()
-    ends = pd.date_range(days[0], days[-1], freq={"weekly": "W-FRI", "monthly": "BME"}[interval])
+    ends = pd.date_range(days[0], days[-1], freq=PERIOD_ENDS[interval])
     return first + np.union1d([0], days.searchsorted(ends)).astype(np.int64)
 
 

@@ -1,5 +1,6 @@
 """Models that answer many bars in one call, because a call into their library costs more than its sums."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,12 +27,16 @@ class Batched(Signal):
         """
         raise NotImplementedError
 
+    def answer_pasts(self, pasts: Sequence[Bars]) -> Forecast:
+        """The answers on consecutive bars, each given as its own past."""
+        return self.answer_bars(np.array([self.bar_inputs(past) for past in pasts]))
+
     def keeps_bars_apart(self) -> bool:
-        """Whether `answer_bars` may be given several bars. A subclass's own `predict` comes first."""
+        """Whether `answer_pasts` may be given several bars. A subclass's own `predict` comes first."""
         return type(self).predict is Batched.predict
 
     def predict(self, past: Bars) -> Forecast:
-        answer = self.answer_bars(self.bar_inputs(past)[None])
+        answer = self.answer_pasts([past])
         arrays = {name: getattr(answer, name) for name in ("value", *EXTRAS)}
         return replace(answer, **{name: rows[0] for name, rows in arrays.items() if rows is not None})
 

@@ -10,10 +10,10 @@ def returns_ahead(closes: np.ndarray, horizon: int) -> np.ndarray:
     return np.log(closes[..., horizon:] / closes[..., :-horizon])
 
 
-def realized_returns(bars: Bars, horizon: int = 1) -> np.ndarray:
-    """The target on each bar, (dates, symbols); NaN where `bars` ends first."""
+def realized_returns(bars: Bars, horizon: int = 1, skip: int = 0) -> np.ndarray:
+    """The target that starts `skip` bars after each bar, (dates, symbols); NaN where `bars` ends first."""
     realized = np.full(bars.close.shape[::-1], np.nan)
     for ahead, close in zip(realized, np.ascontiguousarray(bars.close.T)):
         rows = np.flatnonzero(~np.isnan(close))
-        ahead[rows[:-horizon]] = returns_ahead(close[rows], horizon)
+        ahead[rows[: -horizon - skip]] = returns_ahead(close[rows[skip:]], horizon)
     return np.ascontiguousarray(realized.T)
