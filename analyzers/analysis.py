@@ -12,6 +12,7 @@ from .forecasts.scoring import Scores, score_forecasts
 from .forecasts.ties import tied_share
 from .named_statistics import NamedStatistics
 from .returns.attribution import Attribution, attribute
+from .returns.capacity import Capacity, capacity
 from .returns.luck import DRAWS, Band, luck_p_value, no_skill_band
 from .returns.performance import Figures, headline
 from .returns.scenarios import Scenarios
@@ -21,6 +22,7 @@ from .returns.track import Track
 from .run_record import RunRecord
 from .significance import Undefined
 from .verdict import Verdict, conclude
+lazy from .returns.risk_forecast import forecast_and_realized, volatility_figures
 
 PROMISING = 0.25  # a luck p-value at which a user starts to believe, and a probe is worth two more fits
 WHY_UNDEFINED = {
@@ -37,7 +39,10 @@ WHY_UNDEFINED = {
 
 @dataclass
 class RunAnalysis:
-    """`cost_sweep` maps a cost in basis points to the total return. `band` is None without a luck test."""
+    """`cost_sweep` maps a cost in basis points to the total return. `band` is None without a luck test.
+
+    `risk` sums up `risk_series`, which is from `forecast_and_realized`, in a run that used the risk model.
+    """
 
     statistics: NamedStatistics
     scores: Scores
@@ -48,6 +53,10 @@ class RunAnalysis:
     attribution: Attribution | None
     leak: Leak | None
     verdict: Verdict
+    capacity: Capacity | None
+    risk: dict[str, float] | None
+    risk_series: np.ndarray | None
+    rule_counts: dict[str, int]
 
     @property
     def reasons(self) -> dict[str, str]:
@@ -64,6 +73,9 @@ class RunAnalysis:
             "luck_draws": DRAWS,
             "scenarios": self.scenarios,
             "cost_sweep": [{"bps": bps, "total_return": total} for bps, total in self.cost_sweep.items()],
+            "capacity": self.capacity and self.capacity.summary(),
+            "risk": self.risk,
+            "rule_counts": self.rule_counts,
             "attribution": self.attribution and self.attribution.summary(),
             "forecast_quality": self.scores.summary(),
             "undefined": self.reasons,
@@ -102,18 +114,41 @@ def analyze(record: RunRecord, probe: Callable[[], Leak | None] = lambda: None) 
     }
     sweep = {bps: growth - 1 for bps, growth in reruns.sweep().items() if np.isfinite(growth)}
     scores = score_forecasts(record.forecasts, record.realized, record.market.bars, record.dataset.bars)
-    try:
-        attribution = attribute(track, record.factors or _styles(record, track), record.bars_per_year, seed)
-    except Undefined as reason:
-        attribution, found.reasons["attribution"] = None, str(reason)
+    year, series = record.bars_per_year, _risk_series(record)
+    attribution = _unless_undefined(
+        found, "attribution", lambda: attribute(track, record.factors or _styles(record, track), year, seed)
+    )
+    size = _unless_undefined(found, "capacity", lambda: capacity(reruns))
+    risk = None
+    if series is None:
+        found.reasons["risk"] = "the run did not use the risk model"
+    else:
+        risk = _unless_undefined(found, "risk", lambda: volatility_figures(series, year))
     knows_gap = record.scored_only or record.market.fill == "same-open"
     leak = (
         find_leak(record.forecasts.value, record.market.bars, record.bars_per_year, knows_gap)
         or implausible_profit(track.active, record.bars_per_year)
         or (probe() if (found["luck_p_value"] or 1) <= PROMISING else None)
     )
-    verdict = conclude(record, found, scenarios, attribution, leak)
-    return RunAnalysis(found, scores, scenarios, sweep, band, track, attribution, leak, verdict)
+    verdict = conclude(record, found, scenarios, attribution, leak, size, track)
+    return RunAnalysis(
+        found, scores, scenarios, sweep, band, track, attribution, leak, verdict, size, risk, series,
+        record.rule_counts,
+    )  # fmt: skip
+
+
+def _unless_undefined[T](found: NamedStatistics, name: str, measure: Callable[[], T]) -> T | None:
+    try:
+        return measure()
+    except Undefined as reason:
+        found.reasons[name] = str(reason)
+        return None
+
+
+def _risk_series(record: RunRecord) -> np.ndarray | None:
+    if (trader := record.trader) is None or not trader.used_risk:
+        return None
+    return forecast_and_realized(record.ledger, lambda row: trader.risk(row, record.forecasts))
 
 
 def _test_luck(record: RunRecord, reruns: Scenarios, found: NamedStatistics, seed: int) -> Band | None:

@@ -27,7 +27,10 @@ class EquityAnalyzer(bt.Analyzer):
             "cash": ledger["cash"],
             "gross_exposure": ledger.share_of_equity("gross"),
             "net_exposure": ledger.share_of_equity("net"),
-            **{name: ledger[name] for name in ("traded", "commission", "slippage", "borrow", "interest")},
+            **{
+                name: ledger[name]
+                for name in ("traded", "commission", "slippage", "impact", "borrow", "interest")
+            },
         }
         return pd.DataFrame(
             {name: values[:rows] for name, values in columns.items()}, ledger.market.dates[:rows]
@@ -50,7 +53,8 @@ class TradeAnalyzer(bt.Analyzer):
             value=np.nan_to_num(fills["shares"] * fills["price"]),
             commission=fills["commission"],
             slippage=fills["slippage"],
-            status=pd.Categorical.from_codes(fills["status"], STATUSES),
+            impact=fills["impact"],
+            status=pd.Categorical(STATUSES, list(dict.fromkeys(STATUSES)))[fills["status"]],
         )
 
 
@@ -62,11 +66,15 @@ class PositionAnalyzer(bt.Analyzer):
         cells = np.nonzero((ledger.history != 0) | (np.abs(ledger.targets) > 0))
         owned = ledger.history[cells]
         halted = (ledger.market.standing[cells] <= NO_PRICE) & (owned != 0)
+        targets, trader = ledger.targets[cells], self.strategy.p.trader
+        weights = owned * ledger.market.marks[cells] / ledger.equity[cells[0]]
+        if trader.rule.sizes_itself:  # what it leaves alone is part of the book that meets its limits
+            targets = np.where(np.isnan(targets) & trader.rebalances[cells[0]], weights, targets)
         return _long_table(
             ledger.market,
             cells,
-            target_weight=np.where(halted, np.nan, ledger.targets[cells]),
-            weight=owned * ledger.market.marks[cells] / ledger.equity[cells[0]],
+            target_weight=np.where(halted, np.nan, targets),
+            weight=weights,
             shares=_as_reported(ledger, owned, cells)[0],
         )
 

@@ -13,6 +13,7 @@ from ..signals.inputs.targets import realized_returns
 from ..signals.walk.forecast_table import ForecastTable
 from ..strategies.ledger import Ledger
 from ..strategies.market import AccountTerms, Market
+from ..strategies.trader import Trader
 from .forecasts.accuracy import hit_rate
 from .returns.performance import Figures, activity, order_counts, performance
 from .returns.scenarios import equal_weight_account
@@ -26,7 +27,7 @@ class RunRecord:
     `settings` are as resolved, in plain values. `index` is the benchmark index's level, or NaN.
     `verified` is the largest relative difference from Backtrader's own broker, where that was checked.
     `scored_only` marks a signal that reads the next open and so did not trade, and `ranks` a rule
-    that takes the first k.
+    that takes the first k. `trader` made the decisions.
     """
 
     dataset: Dataset
@@ -42,6 +43,7 @@ class RunRecord:
     verified: float | None = None
     scored_only: bool = False
     ranks: bool = False
+    trader: Trader | None = None
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -58,6 +60,11 @@ class RunRecord:
     @property
     def terms(self) -> AccountTerms:
         return self.ledger.terms
+
+    @property
+    def rule_counts(self) -> dict[str, int]:
+        """What the rule counted, such as the optimiser's `failed_solves`."""
+        return {str(name): int(count) for name, count in self.trader.counts.items()} if self.trader else {}
 
     @cached_property
     def equal_weights(self) -> Ledger:

@@ -8,12 +8,15 @@ from ..signals.walk.levels import LEVELS_ADVICE, READS_LEVELS
 from .forecasts.leaks import Leak
 from .named_statistics import NamedStatistics
 from .returns.attribution import Attribution
+from .returns.capacity import BIG_ORDER, Capacity, money
 from .returns.performance import Figures
+from .returns.track import Track
 from .run_record import RunRecord
 from .significance import SIGNIFICANT
 
 STRONG = 0.01
 MUCH_UNTRADED = 0.05  # of the value ordered
+MANY_BIG = 0.05  # of the value traded
 MANY_TIES = 0.2  # of the book
 
 type Skill = Literal["strong", "some", "none", "untested", "implausible"]
@@ -40,6 +43,8 @@ def conclude(
     scenarios: dict[str, Figures],
     attribution: Attribution | None,
     leak: Leak | None,
+    capacity: Capacity | None,
+    track: Track,
 ) -> Verdict:
     p_value, total = found["luck_p_value"], record.metrics["strategy"]["total_return"] or 0.0
     skill = "implausible" if leak else _grade(p_value)
@@ -57,9 +62,10 @@ def conclude(
     sentences = [first, _profit_sentence(record, found, total, ahead)]
     sentences += _unfilled(record.metrics["strategy"])
     sentences += filter(None, [style, _only_at_close(found, scenarios, skill), _ties(found)])
-    if flattery := _flattery(record, total, scenarios["one_bar_late"]["total_return"]):
+    if flattery := _flattery(record, total, scenarios, track):
         listed = ", by ".join(flattery[:-1]) + " and by " * (len(flattery) > 1) + flattery[-1]
         sentences.append(f"The result may be flattered by {listed}.")
+    sentences += filter(None, [_too_big(record, capacity, ahead), _failed_solves(record.rule_counts)])
     return Verdict(headline, sentences, skill, ahead and total > 0)
 
 
@@ -133,7 +139,8 @@ def _profit_sentence(record: RunRecord, found: NamedStatistics, total: float, ah
     if break_even is None:
         return f"{sentence}."
     lead = "its lead" if ahead else "its lead before costs"
-    return f"{sentence}; {lead} is gone at {break_even:,.1f} bp a trade, and this run paid {cost:g} bp."
+    more = ", both on top of impact" * bool(record.terms.impact)
+    return f"{sentence}; {lead} is gone at {break_even:,.1f} bp a trade, and this run paid {cost:g} bp{more}."
 
 
 def _only_style(attribution: Attribution | None) -> str | None:
@@ -183,10 +190,42 @@ def _unfilled(strategy: Figures) -> list[str]:
     ]
 
 
-def _flattery(record: RunRecord, total: float, late: float | None) -> list[str]:
+def _too_big(record: RunRecord, capacity: Capacity | None, ahead: bool) -> str | None:
+    if capacity is None:
+        return None
+    cash, gone, charged = capacity.cash, capacity.edge_gone_at, bool(record.terms.impact)
+    if capacity.big_share >= MANY_BIG:
+        found = (
+            f"An account of {money(cash)} is too big for the volume: {capacity.big_share:.0%} of the value "
+            f"traded was in orders above {BIG_ORDER:.0%} of a bar's mean volume"
+        )
+    elif ahead and not charged and gone is not None and gone < cash:
+        found = f"An account of {money(cash)} would move prices by more than its lead"
+    else:
+        return None
+    limit = "" if gone is None else f", and its lead is gone at an account of {money(gone)}"
+    if charged:
+        return f"{found}, where the impact charged is a rough guess{limit}."
+    kept = percent(capacity.growth_at(cash) - 1)
+    return (
+        f"{found}. No impact was charged; with --impact {capacity.impact:g} it returns about {kept}{limit}."
+    )
+
+
+def _failed_solves(counts: dict[str, int]) -> str | None:
+    if not (failed := counts.get("failed_solves")):
+        return None
+    return f"The optimiser failed on {counted(failed, 'rebalance')}, where the holdings stayed as they were."
+
+
+def _flattery(record: RunRecord, total: float, scenarios: dict[str, Figures], track: Track) -> list[str]:
     if not record.metrics["strategy"]["trades"]:
         return []
     dataset, fill, terms = record.dataset, record.market.fill, record.terms
+    late, free = (scenarios[name]["total_return"] for name in ("one_bar_late", "before_costs"))
+    at_close = float((1 + track.before_costs).prod()) - 1
+    stops = f"before costs it returns {percent(free)}, and {percent(at_close)} at those bars' closes"
+    gains = len(terms.stops) > 0 and free is not None and 1 + free > 1.01 * (1 + at_close)
     later = f" (traded one bar late it returns {percent(late)})" if late is not None and late < total else ""
     stale = dataset.stale_opens or 0.0
     earned = record.flagged["earned"].sum()
@@ -195,7 +234,8 @@ def _flattery(record: RunRecord, total: float, late: float | None) -> list[str]:
         "optimistic fills at an open that the signal has already read": fill == "same-open",
         f"stale opens ({stale:.0%} equal the previous close)": fill.endswith("open") and stale >= MANY_STALE,
         "a universe of survivors": dataset.survivors,
-        "trading at no cost": terms.trade_bps == 0,
+        "trading at no cost": terms.trade_bps == terms.impact == 0,
+        f"stops that fill exactly at their level ({stops})": gains,
         f"{earned:,.0f} earned on bars that look like unadjusted splits": earned > 0,
     }
     return [cause for cause, applies in causes.items() if applies]

@@ -28,6 +28,7 @@ from .config import read_config
 from .prepare import PreparedRun, prepare
 from .run import title
 from .settings import Options, SignalSpec, settings_from
+lazy from ..strategies.rules.optimal import Optimal
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Decision:
     """`table` has, by symbol, `forecast`, `target_weight` (NaN: leave as it is) and the unadjusted `price`.
 
     Given holdings, it adds `shares`, `weight`, `order_value` and `order_shares`, estimated at that price.
+    With stops, `stop_price` and `take_profit_price` are the next bar's levels for what is held now.
     """
 
     title: str
@@ -75,21 +77,29 @@ def today(
         owned = read_holdings(holdings, bars.symbols, notes)
         account = _account(prepared, prices, idle, *owned, settings.get("cash"))
 
-    held = None if account is None else account.held
-    stateless = type(trader.rule).weights is TableRule.weights
-    if trader.ignores_holdings or (stateless and held is not None) or not trader.rebalances[row]:
+    scale = last_prices / carried_forward(bars.close)[-1]  # from adjusted prices to unadjusted ones
+    own = None if account is None else _adjusted_account(prepared, account, scale)
+    stops, backtest = len(prepared.terms().stops) > 0, None
+    enough = trader.ignores_holdings or (own is not None and _stateless(trader.rule))
+    if not stops and (enough or not trader.rebalances[row]):
         forecasts = _forecasts(prepared, int(prepared.schedule.refits[-1]))
-        targets = _last_decision(trader, forecasts, np.zeros(len(bars.symbols)) if held is None else held)
+        targets = _last_decision(trader, forecasts, own or _adjusted_account(prepared))
     else:
         forecasts = _forecasts(prepared, prepared.schedule.first)
-        targets = _replayed(prepared, trader, forecasts, held, notes)
+        targets, backtest = _replayed(prepared, trader, forecasts, own, notes)
+    if trader.counts["failed_solves"] and trader.rebalances[row] and np.isnan(targets).all():
+        notes.append("The optimiser failed on this bar, so the holdings stay as they are.")
     if not trader.rebalances[row]:
         notes.append("No rebalance is due on this bar, so the holdings stay as they are.")
     elif prepared.given is not None:
         notes += _dropped_forecasts(bars, forecasts)
 
+    if stops and backtest is not None:
+        targets = _after_stops(targets, backtest, own, notes)
     wanted = np.where(np.isnan(bars.close[-1]), np.nan, np.where(bars.universe[-1], targets, 0.0))
     columns = {"forecast": forecasts.value[row], "target_weight": wanted, "price": last_prices}
+    if stops and backtest is not None:
+        columns |= dict(zip(("stop_price", "take_profit_price"), (own or backtest).stop_levels() * scale))
     if account is not None:
         columns |= {"shares": account.shares.copy(), "weight": account.held.copy()}
         account.targets[1] = wanted
@@ -115,36 +125,57 @@ def _dropped_forecasts(bars: Bars, forecasts: ForecastTable) -> list[str]:
     return [fewer] if now < (1 - MANY) * before else []
 
 
-def _last_decision(trader: Trader, forecasts: ForecastTable, held: np.ndarray) -> np.ndarray:
-    targets = np.full(forecasts.value.shape, np.nan)
-    trader.decide(len(targets) - 1, forecasts, held, targets)
-    return targets[-1]
+def _stateless(rule: Rule) -> bool:
+    """Whether the rule is one of ours, which need only the weights held and the equity."""
+    return rule.by_table() if isinstance(rule, TableRule) else rule.sizes_itself and type(rule) is Optimal
+
+
+def _last_decision(trader: Trader, forecasts: ForecastTable, account: Ledger) -> np.ndarray:
+    trader.decide(len(forecasts.value) - 1, forecasts, account)
+    return account.targets[-1].copy()
+
+
+def _after_stops(targets: np.ndarray, backtest: Ledger, own: Ledger | None, notes: list[str]) -> np.ndarray:
+    """A stop that the last close hit overrules the decision, and an earlier one stands until a new weight."""
+    symbols = np.array(backtest.market.symbols)
+    out = backtest.stopped & (((own or backtest).stopped & (backtest.shares != 0)) | np.isnan(targets))
+    notes.append("The stop levels come from the backtest's entry prices.")
+    if out.any():
+        notes.append(f"Stopped out until the next decision: {listing(symbols[out].tolist())}.")
+    if own is not None and (new := (own.shares != 0) & (own.shares * backtest.shares <= 0) & ~out).any():
+        notes.append(
+            f"The backtest has no such position in {listing(symbols[new].tolist())}, so those levels come "
+            "from the last close."
+        )
+    return np.where(out, 0.0, targets)
 
 
 def _replayed(
-    prepared: PreparedRun, trader: Trader, forecasts: ForecastTable, held: np.ndarray | None, notes: list[str]
-) -> np.ndarray:
-    """The last targets of the whole backtest. A rule that remembered nothing of it is asked about `held`."""
-    memory = None if held is None else _memory(trader.rule)
+    prepared: PreparedRun, trader: Trader, forecasts: ForecastTable, own: Ledger | None, notes: list[str]
+) -> tuple[np.ndarray, Ledger]:
+    """The whole backtest, and its last targets. A rule that remembered nothing of it is asked about `own`."""
+    memory = None if own is None else _memory(trader.rule)
     ledger = trader.trade(forecasts, prepared.market(), prepared.terms())
     if ledger.ruined_on is not None:
         raise UserError(f"The backtest ended in ruin on {ledger.market.bars.date_text(ledger.ruined_on)}.")
-    targets = ledger.targets[-1]
-    if held is None:
-        notes.append("The rule looks at what is held, so the whole backtest was rerun.")
-        return targets
+    targets = ledger.targets[-1].copy()
+    if own is None:
+        if not trader.ignores_holdings:
+            notes.append("The rule looks at what is held, so the whole backtest was rerun.")
+        return targets, ledger
+    own.take_entries(ledger)
     # Asking again shows state that is kept out of sight, as in another module.
     unchanged = memory is not None and memory == _memory(trader.rule)
-    if unchanged and np.array_equal(_last_decision(trader, forecasts, ledger.held), targets, equal_nan=True):
-        return _last_decision(trader, forecasts, held)
+    if unchanged and np.array_equal(_last_decision(trader, forecasts, ledger), targets, equal_nan=True):
+        return _last_decision(trader, forecasts, own), ledger
     notes.append("The rule keeps state, so the whole backtest was rerun, and the targets are its own.")
-    apart = np.flatnonzero(np.isnan(targets) & (np.sign(held) != np.sign(ledger.held)))
+    apart = np.flatnonzero(np.isnan(targets) & (np.sign(own.held) != np.sign(ledger.held)))
     if len(apart):
         weights = [f"{prepared.bars.symbols[at]} {ledger.held[at]:.1%}" for at in apart]
         notes.append(
             f"No order is given for these, where the backtest keeps other weights: {listing(weights)}."
         )
-    return targets
+    return targets, ledger
 
 
 def _memory(rule: Rule) -> bytes | None:
@@ -185,6 +216,23 @@ def _forecasts(prepared: PreparedRun, first: int) -> ForecastTable:
     return ForecastTable(value, volatility=volatility)
 
 
+def _adjusted_account(prepared: PreparedRun, real: Ledger | None = None, scale: Any = 1.0) -> Ledger:
+    """The user's account as a rule sees it: on the last bar, at adjusted prices. By default it is in cash."""
+    market, terms = _last_bar(prepared), prepared.terms()
+    if real is None:
+        return Ledger(market, terms)
+    account = Ledger(market, dataclasses.replace(terms, cash=real.terms.cash))
+    account.start_with(np.nan_to_num(real.shares * scale))
+    account.book[0], account.held[:] = real.book[0], real.held
+    return account
+
+
+def _last_bar(prepared: PreparedRun) -> Market:
+    market = Market(prepared.bars, prepared.schedule.last, prepared.schedule.last, "close")
+    market.marks = np.nan_to_num(carried_forward(prepared.bars.close)[-1:])
+    return market
+
+
 def _account(
     prepared: PreparedRun,
     prices: np.ndarray,
@@ -218,7 +266,9 @@ def _account(
     market = Market(still, 0, 2, "close")
     if idle is not None:  # a sale that cannot happen must not fund a purchase
         market.quotes = np.where(idle[-1], np.nan, market.quotes)
-    account = Ledger(market, dataclasses.replace(prepared.terms(), cash=cash))
+    if prepared.settings["impact"]:
+        market.impact_rates = np.tile(_last_bar(prepared).impact_rates, (3, 1))
+    account = Ledger(market, dataclasses.replace(prepared.terms().without_stops(), cash=cash))
     account.start_with(shares)
     if account.equity[0] <= 0:
         raise UserError("The holdings and cash are worth nothing. Add a row called cash to the holdings.")

@@ -24,14 +24,16 @@ from ..signals.walk.fingerprint import own_code
 from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.store import Store
 from ..strategies.market import AccountTerms, Market, default_fill, without_opens
+from ..strategies.risk.sizing import Sizing
 from ..strategies.rules import Rule
-from ..strategies.sizing import Sizing
 from ..strategies.trader import Trader
 from .benchmark_field import with_benchmark
 from .plugins import create_plugins
-from .settings import READER_SETTINGS, Settings, pick
+from .settings import FLAGS, READER_SETTINGS, Settings, pick
+lazy from ..strategies.risk.model import RiskModel
 
-TERMS = tuple(field.name for field in dataclasses.fields(AccountTerms))
+TERMS = tuple(field.name for field in dataclasses.fields(AccountTerms) if field.name in FLAGS)
+PERIODS_A_YEAR = {"weekly": 52, "monthly": 12, "never": 1}
 DENSE_SHARE = 0.8  # of the bars: such forecasts are meant for every bar, and a rebalance takes its pick
 
 
@@ -40,6 +42,7 @@ class PreparedRun:
     """`settings` are as they were asked for, and `bars` are seeded and end on the last out-of-sample bar.
 
     It has a `signal`, or the `given` forecasts. `capacity` is the most symbols that can be forecast at once.
+    A study's variants of one model have the same `shared`, and so work out their risk and benchmark once.
     """
 
     settings: Settings
@@ -54,6 +57,7 @@ class PreparedRun:
     default_fill: str
     without_opens: list[str]
     notes: list[str]
+    shared: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
     def fill(self) -> str:
@@ -104,7 +108,19 @@ class PreparedRun:
 
     def terms(self) -> AccountTerms:
         given = pick(self.settings, *TERMS)
-        return AccountTerms(**{name: value for name, value in given.items() if value is not None})
+        given = {name: value for name, value in given.items() if value is not None}
+        return AccountTerms(**{"min_trade": self.rule.smallest_trade} | given)
+
+    def risk_model(self) -> RiskModel:
+        if "risk" not in self.shared:
+            self.shared["risk"] = RiskModel(self.bars, self.schedule.first)
+        return self.shared["risk"]
+
+    def benchmark_level(self) -> np.ndarray:
+        """What a rule sees of the benchmark: the same as a signal that reads it."""
+        if "benchmark" not in self.shared:
+            self.shared["benchmark"] = with_benchmark(self.dataset, self.settings)["benchmark"][:, 0]
+        return self.shared["benchmark"]
 
     def trader(self) -> Trader:
         settings, schedule = self.settings, self.schedule
@@ -113,6 +129,7 @@ class PreparedRun:
                 f"The rule needs {self.rule.symbols_needed()} symbols, and at most "
                 f"{self.capacity} can be traded on any bar of this period. Lower --k or add symbols."
             )
+        self.rule.check_data(self.bars[schedule.first :], self.capacity)
         rebalances = np.zeros(schedule.last + 1 - schedule.first, dtype=bool)
         due = due_bars(self.bars.dates, schedule.first, schedule.last, settings["rebalance"])
         rebalances[due - schedule.first] = not self.scored_only
@@ -122,7 +139,12 @@ class PreparedRun:
             rebalances &= dated
         inverse_vol = settings["sizing"] == "inverse-vol"
         sizing = Sizing(inverse_vol, settings["target_vol"], settings["max_leverage"], self._sizing_year())
-        return Trader(self.rule, self.bars, schedule, rebalances, sizing, self._first_zeros())
+        every, year = settings["rebalance"], sizing.bars_per_year
+        spacing = every if isinstance(every, int) else max(round(year / PERIODS_A_YEAR[every]), 1)
+        return Trader(
+            self.rule, self.bars, schedule, rebalances, sizing, self._first_zeros(), self.risk_model,
+            self.benchmark_level, spacing,
+        )  # fmt: skip
 
     def _first_zeros(self) -> dict[int, list[int]]:
         found: dict[int, list[int]] = {}
@@ -161,9 +183,10 @@ class PreparedRun:
             self.notes.append(note)
 
     def _sizing_year(self) -> float:
-        """Bars per year for a volatility target. A count over all the data would move with each new bar."""
+        """Bars per year for decisions. A count over all the data would move with each new bar."""
         stated, dates = self.bars_per_year, self.bars.dates
-        if self.settings["target_vol"] is None or stated != bars_per_year(dates):
+        unused = self.settings["target_vol"] is None and not self.rule.sees_account()
+        if unused or stated != bars_per_year(dates):
             return stated
         first_year = dates.searchsorted(dates[0] + np.timedelta64(370, "D"))
         return bars_per_year(dates[: max(self.schedule.first + 1, first_year)])
@@ -254,6 +277,7 @@ def _given_forecasts(
         date_format=settings["date_format"],
         known_symbols_only=narrowed,
         zoned=dataset.zoned,
+        evenings=dataset.evenings,
         notes=notes,
     )
     offered = ~np.isnan(columns["value"])

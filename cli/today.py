@@ -14,6 +14,8 @@ FORMATS = {
     "forecast": "{:+.5f}",
     "target_weight": "{:.2%}",
     "price": "{:,.2f}",
+    "stop_price": "{:,.2f}",
+    "take_profit_price": "{:,.2f}",
     "shares": "{:,.2f}",
     "weight": "{:.2%}",
     "order_value": "{:+,.2f}",
@@ -28,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--allow-missing", action="store_true", help="go on though the last bar lacks many symbols"
     )
     parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
-    add_settings(parser, only=FLAGS.keys() - {"out", "verify", "benchmark", "factors"})
+    add_settings(parser, only=FLAGS.keys() - {"out", "verify", "factors"})
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -1,24 +1,30 @@
-"""The compiled step of the ledger: sizing, fills, costs, interest, settlement and ruin."""
+"""The compiled step of the ledger: sizing, fills, costs, stops, interest, settlement and ruin."""
 
 import numpy as np
 
 from ..core.compiled import kernel
 from ..feeds.bars import LONGEST_HALT_DAYS
+from .stops import BEST, ENTRY, HIGH, LOW, NONE, OPEN, STOPPED, STOPS, hit, overrule, watch_closes
 
 GONE, NO_PRICE, OUTSIDER, TRADABLE = range(4)  # a symbol's standing on a bar
 
-STATUSES = ("filled", "partial", "skipped", "settled", "resumed")
-FILLED, PARTIAL, SKIPPED, SETTLED, RESUMED = range(5)  # the last two are entries in the books, not orders
-FILL_COLUMNS = ("row", "column", "shares", "price", "commission", "slippage", "status")
+# A stop is an order that a close set off, or a fill inside a bar. Codes from SETTLED on are not orders.
+STATUSES = ("filled", "partial", "skipped", *STOPS, "settled", "resumed", *STOPS)
+FILLED, PARTIAL, SKIPPED, STOP_ORDER, SETTLED, RESUMED, STOP_INSIDE = 0, 1, 2, 3, 6, 7, 8
+FILL_COLUMNS = ("row", "column", "shares", "price", "commission", "slippage", "impact", "status")
 
 BOOK_COLUMNS = (
-    "equity", "cash", "gross", "net", "traded", "commission", "slippage", "borrow", "interest", "untraded",
+    "equity", "cash", "gross", "net", "traded", "commission", "slippage", "impact", "borrow", "interest",
+    "untraded", "stopped",
 )  # fmt: skip
-EQUITY, CASH, GROSS, NET, TRADED, COMMISSION, SLIPPAGE, BORROW, INTEREST, UNTRADED = range(10)
+EQUITY, CASH, GROSS, NET, TRADED, COMMISSION, SLIPPAGE, IMPACT, BORROW, INTEREST = range(10)
+UNTRADED, STOPPED_VALUE = 10, 11
 
 FEE, SLIP, BORROW_RATE, FINANCING_RATE, CASH_RATE, HAIRCUT_SHARE, VOLUME_SHARE, LEVERAGE = range(8)  # `rates`
-SYMBOL, WEIGHT, PRICE, VALUE, ROOM = range(5)  # a row of `orders`; ROOM is the money that may be traded
-SHARES, SETTLED_ON = 1, 3  # with SYMBOL and PRICE, a row of `claims`: a settled holding that may trade again
+IMPACT_SCALE, MIN_TRADE, OPEN_FILLS, STOPS_AT_CLOSE = range(8, 12)
+# A row of `orders`. ROOM is the money that may be traded, and PUSH the impact of an order of 1.
+SYMBOL, WEIGHT, PRICE, VALUE, ROOM, PUSH = range(6)
+SHARES, SPENT = 1, 3  # with SYMBOL and PRICE, a row of `claims`: a settled holding that may trade again
 
 DUST = 1e-11  # of equity: a smaller order is rounding error
 
@@ -29,11 +35,14 @@ def advance(
     quotes: np.ndarray, marks: np.ndarray, standing: np.ndarray, days: np.ndarray,
     real_shares: np.ndarray, volume: np.ndarray, rates: np.ndarray,
     shares: np.ndarray, held: np.ndarray, involved: np.ndarray, orders: np.ndarray, claims: np.ndarray,
-    book: np.ndarray, history: np.ndarray, fills: np.ndarray,
+    watch: np.ndarray, book: np.ndarray, history: np.ndarray, fills: np.ndarray,
+    extras: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray] | None,
 ) -> tuple[int, int, int]:  # fmt: skip
     """Books rows `start` to `stop` - 1. Returns the row of ruin or 0, and the rows used of fills and claims.
 
     An empty `real_shares`, `volume`, `history` or `fills` turns off whole shares, the volume cap or records.
+    `extras` are the impact rates, the stops' distances, the bars' ranges and a spare row; an empty one is
+    off. Given None, Numba compiles this without impact, stops and the smallest trade.
     """
     columns = len(shares)
     for row in range(start, stop):
@@ -42,16 +51,27 @@ def advance(
         if delay:
             cash += _accrue(book, row, cash, (book[decided, GROSS] - book[decided, NET]) / 2, days, rates)
 
+        weights = targets[decided]
+        if extras is not None and len(extras[1]):
+            overrule(extras[3], weights, shares, watch)
+            weights = extras[3]
+            if delay:  # what the bar does before the orders fill
+                flow, logged = _stop_inside(
+                    row, rates[OPEN_FILLS] > 0, logged, marks, real_shares, volume, rates, shares, watch,
+                    book, fills, extras,
+                )  # fmt: skip
+                cash += flow
+
         active = 0  # without a branch, since which symbols are held or wanted is unpredictable
         for column in range(columns):
             involved[active] = column
-            active += (abs(targets[decided, column]) > 0) | (shares[column] != 0)
+            active += (abs(weights[column]) > 0) | (shares[column] != 0)
 
         invested = left_alone = untraded = 0.0
         count = 0
         for place in range(active):
             column = involved[place]
-            weight, owned = targets[decided, column], shares[column]
+            weight, owned = weights[column], shares[column]
             price, state = quotes[quoted, column], standing[decided, column]
             value = owned * (marks[decided, column] if np.isnan(price) else price)
             invested += value
@@ -65,45 +85,57 @@ def advance(
                 if missed > DUST * book[decided, EQUITY]:
                     untraded += missed
                     if len(fills):
-                        logged = _log(fills, logged, quoted, column, 0.0, np.nan, 0.0, 0.0, SKIPPED)
+                        logged = _log(fills, logged, quoted, column, 0.0, np.nan, SKIPPED)
             else:
                 orders[count, SYMBOL], orders[count, WEIGHT] = column, weight
                 orders[count, PRICE], orders[count, VALUE] = price, value
-                room = rates[VOLUME_SHARE] * volume[decided, column] if len(volume) else np.inf
-                if len(real_shares):
-                    room = np.floor(room * real_shares[quoted, column]) / real_shares[quoted, column]
-                orders[count, ROOM] = room * price
+                orders[count, ROOM] = _room(decided, quoted, column, real_shares, volume, rates) * price
+                if extras is not None:
+                    orders[count, PUSH] = _push(decided, column, extras[0], rates)
                 count += 1
         equity = cash + invested
         if count and equity <= 0:
             return row, logged, waiting
 
-        base = _investable(orders, count, equity, rates)
-        if left_alone or len(volume):
-            base = _within_limit(orders, count, base, equity, left_alone, rates)
+        while True:
+            base = _investable(orders, count, equity, rates, extras)
+            if left_alone or len(volume):
+                base = _within_limit(orders, count, base, equity, left_alone, rates, extras)
+            before = count
+            if extras is not None and rates[MIN_TRADE]:
+                count, kept = _drop_small(orders, count, base, equity, quoted, real_shares, rates)
+                left_alone += kept
+            if count == before:
+                break
         traded = fees = 0.0
         for order in range(count):
             column, price = int(orders[order, SYMBOL]), orders[order, PRICE]
             owned, room = shares[column], orders[order, ROOM] / price
-            wanted = orders[order, WEIGHT] * base / price
-            if len(real_shares):
-                real = real_shares[quoted, column]
-                wanted = np.trunc(wanted * real * (1 + 1e-12)) / real
+            wanted = _in_shares(orders[order, WEIGHT] * base, price, quoted, column, real_shares)
             change = min(max(wanted - owned, -room), room)
             if (wanted != 0) & (abs(wanted - owned) * price <= DUST * equity):
                 continue
             paid = price * (1 + np.copysign(rates[SLIP], change))
             fee, slip = abs(change) * paid * rates[FEE], abs(change) * price * rates[SLIP]
+            impact = 0.0
+            if extras is not None:
+                impact = orders[order, PUSH] * abs(change) * price * np.sqrt(abs(change) * price)
+                book[row, IMPACT] += impact
+                cash -= impact
             shares[column] += change
+            if owned * shares[column] <= 0:
+                watch[ENTRY, column] = watch[BEST, column] = price
             cash -= change * paid + fee
             traded += abs(change) * price
             untraded += abs(wanted - owned - change) * price
             fees += fee
             if len(fills) and wanted != owned:
                 status = FILLED if change == wanted - owned else PARTIAL if change else SKIPPED
-                logged = _log(fills, logged, quoted, column, change, paid, fee, slip, status)
-        book[row, TRADED], book[row, COMMISSION], book[row, SLIPPAGE] = traded, fees, traded * rates[SLIP]
-        book[row, UNTRADED] = untraded
+                if extras is not None and change and watch[STOPPED, column] != NONE:
+                    status = STOP_ORDER + int(watch[STOPPED, column])
+                logged = _log(fills, logged, quoted, column, change, paid, status, fee, slip, impact)
+        _book_trade(book, row, traded, fees, rates)
+        book[row, UNTRADED] += untraded
 
         if not delay:  # a position opened at the close is held overnight
             short = 0.0
@@ -111,13 +143,22 @@ def advance(
                 short -= min(shares[involved[place]], 0.0) * marks[decided, involved[place]]
             cash += _accrue(book, row, cash, short, days, rates)
 
+        if extras is not None and len(extras[1]):
+            if rates[OPEN_FILLS] or not delay:
+                flow, logged = _stop_inside(
+                    row, False, logged, marks, real_shares, volume, rates, shares, watch, book, fills, extras
+                )
+                cash += flow
+            watch_closes(row, marks, extras[2], shares, watch, extras[1])
+
         for claim in range(waiting - 1, -1, -1):
             column = int(claims[claim, SYMBOL])
+            claims[claim, SPENT] = claims[claim, SPENT] > 0 or book[row, TRADED] > 0
             if standing[row, column] != GONE:
                 if _is_same_company(row, column, standing, days):
-                    flow, logged = _resume(row, claims[claim], marks, book, shares, fills, logged)
+                    flow, logged = _resume(row, claims[claim], marks, shares, fills, logged)
                     cash += flow
-                    if not abs(targets[decided, column]) > 0:
+                    if not abs(weights[column]) > 0:
                         involved[active] = column
                         active += 1
                 waiting -= 1
@@ -131,9 +172,9 @@ def advance(
             if standing[row, column] == GONE and value != 0:
                 price = marks[row, column] * (1 - rates[HAIRCUT_SHARE] if value > 0 else 1.0)
                 if len(fills):
-                    logged = _log(fills, logged, row, column, -shares[column], price, 0.0, 0.0, SETTLED)
+                    logged = _log(fills, logged, row, column, -shares[column], price, SETTLED)
                 claims[waiting, SYMBOL], claims[waiting, SHARES] = column, shares[column]
-                claims[waiting, PRICE], claims[waiting, SETTLED_ON] = price, row
+                claims[waiting, PRICE], claims[waiting, SPENT] = price, 0.0
                 waiting += 1
                 cash += shares[column] * price
                 shares[column] = value = 0.0
@@ -151,17 +192,110 @@ def advance(
     return 0, logged, waiting
 
 
+@kernel(_nrt=False)
+def _stop_inside(
+    row: int, only_open: bool, logged: int, marks: np.ndarray, real_shares: np.ndarray, volume: np.ndarray,
+    rates: np.ndarray, shares: np.ndarray, watch: np.ndarray, book: np.ndarray, fills: np.ndarray,
+    extras: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+) -> tuple[float, int]:  # fmt: skip
+    """Fills the stops that this bar hits, cancels their symbols' orders, and returns the flow of cash."""
+    pushes, distances, ranges, weights = extras
+    flow = 0.0
+    for column in range(len(shares) if len(ranges) else 0):
+        if shares[column] == 0 or watch[STOPPED, column] != NONE or np.isnan(ranges[row, column, HIGH]):
+            continue
+        side, first = np.sign(shares[column]), ranges[row, column, OPEN]
+        high, low = (first, first) if only_open else (ranges[row, column, HIGH], ranges[row, column, LOW])
+        kind, price = hit(side, watch[ENTRY, column], watch[BEST, column], distances, first, high, low)
+        if kind == NONE:
+            if not only_open:
+                best = watch[BEST, column]
+                watch[BEST, column] = max(best, high) if side > 0 else min(best, low)
+            continue
+        unknown_gap = np.isnan(first) and not low <= price <= high
+        if unknown_gap or (rates[STOPS_AT_CLOSE] and not only_open):
+            price = marks[row, column]
+        change = -side * min(abs(shares[column]), _room(row - 1, row, column, real_shares, volume, rates))
+        value, paid = abs(change) * price, price * (1 - side * rates[SLIP])
+        fee, impact = (
+            abs(change) * paid * rates[FEE],
+            _push(row - 1, column, pushes, rates) * value * np.sqrt(value),
+        )
+        shares[column] += change
+        watch[STOPPED, column], weights[column] = kind, np.nan
+        flow -= change * paid + fee + impact
+        _book_trade(book, row, value, fee, rates)
+        book[row, IMPACT] += impact
+        book[row, UNTRADED] += abs(shares[column]) * price
+        book[row, STOPPED_VALUE] -= 0.0 if only_open else change * price
+        if len(fills) and change:
+            status = STOP_INSIDE + kind
+            logged = _log(fills, logged, row, column, change, paid, status, fee, value * rates[SLIP], impact)
+    return flow, logged
+
+
 @kernel(_nrt=False, forceinline=True)
-def _investable(orders: np.ndarray, count: int, equity: float, rates: np.ndarray) -> float:
+def _room(
+    decided: int, quoted: int, column: int, real_shares: np.ndarray, volume: np.ndarray, rates: np.ndarray
+) -> float:
+    """The most shares that an order may trade."""
+    room = rates[VOLUME_SHARE] * volume[decided, column] if len(volume) else np.inf
+    if len(real_shares):
+        room = np.floor(room * real_shares[quoted, column]) / real_shares[quoted, column]
+    return room
+
+
+@kernel(_nrt=False, forceinline=True)
+def _push(decided: int, column: int, pushes: np.ndarray, rates: np.ndarray) -> float:
+    return rates[IMPACT_SCALE] * pushes[decided, column] if len(pushes) else 0.0
+
+
+@kernel(_nrt=False, forceinline=True)
+def _in_shares(money: float, price: float, quoted: int, column: int, real_shares: np.ndarray) -> float:
+    if not len(real_shares):
+        return money / price
+    real = real_shares[quoted, column]
+    return np.trunc(money / price * real * (1 + 1e-12)) / real
+
+
+@kernel(_nrt=False, forceinline=True)
+def _book_trade(book: np.ndarray, row: int, value: float, fee: float, rates: np.ndarray) -> None:
+    book[row, TRADED] += value
+    book[row, COMMISSION] += fee
+    book[row, SLIPPAGE] += value * rates[SLIP]
+
+
+@kernel(_nrt=False)
+def _drop_small(
+    orders: np.ndarray, count: int, base: float, equity: float, quoted: int, real_shares: np.ndarray,
+    rates: np.ndarray,
+) -> tuple[int, float]:  # fmt: skip
+    """Removes small orders that close no position. Returns how many are left, and the value that stays."""
+    smallest = rates[MIN_TRADE] * (equity if rates[MIN_TRADE] < 1 else 1.0)
+    left, stays = 0, 0.0
+    for order in range(count):
+        weight, price, value = orders[order, WEIGHT], orders[order, PRICE], orders[order, VALUE]
+        wanted = _in_shares(weight * base, price, quoted, int(orders[order, SYMBOL]), real_shares)
+        if weight != 0 and abs(wanted * price - value) < smallest:
+            stays += abs(value)
+            continue
+        for part in range(orders.shape[1]):
+            orders[left, part] = orders[order, part]
+        left += 1
+    return left, stays
+
+
+@kernel(_nrt=False, forceinline=True)
+def _investable(orders: np.ndarray, count: int, equity: float, rates: np.ndarray, extras: object) -> float:
     """What the weights apply to: `equity`, less the costs of getting there.
 
-    Those are piecewise linear in the answer, so Newton's method lands on it exactly.
+    Without impact those are piecewise linear in the answer, so Newton's method lands on it exactly.
     """
     low, high, base = 0.0, equity, equity
     for _ in range(60):
         if high <= DUST * abs(equity):
             return 0.0
-        costs, slope = _costs(orders, count, base, rates)
+        costs, slope = _costs(orders, count, base, rates, extras)
         excess = base - equity + costs
         if abs(excess) <= 1e-14 * equity:
             return base
@@ -171,8 +305,9 @@ def _investable(orders: np.ndarray, count: int, equity: float, rates: np.ndarray
 
 @kernel(_nrt=False)
 def _within_limit(
-    orders: np.ndarray, count: int, base: float, equity: float, left_alone: float, rates: np.ndarray
-) -> float:
+    orders: np.ndarray, count: int, base: float, equity: float, left_alone: float, rates: np.ndarray,
+    extras: object,
+) -> float:  # fmt: skip
     """`base`, or less if the new positions and what stays or cannot be sold would pass the leverage limit."""
     weights = 0.0
     for order in range(count):
@@ -182,7 +317,7 @@ def _within_limit(
     for step in range(60):
         if high <= DUST * abs(equity) or weights == 0:
             return 0.0
-        costs, slope = _costs(orders, count, base, rates)
+        costs, slope = _costs(orders, count, base, rates, extras)
         excess, slope = left_alone - limit * (equity - costs), limit * slope
         for order in range(count):
             weight, value, room = orders[order, WEIGHT], orders[order, VALUE], orders[order, ROOM]
@@ -197,8 +332,10 @@ def _within_limit(
 
 
 @kernel(_nrt=False, forceinline=True)
-def _costs(orders: np.ndarray, count: int, base: float, rates: np.ndarray) -> tuple[float, float]:
-    """The commission and slippage of moving to the weights of `base`, and how they grow with it."""
+def _costs(
+    orders: np.ndarray, count: int, base: float, rates: np.ndarray, extras: object
+) -> tuple[float, float]:
+    """The commission, slippage and impact of moving to the weights of `base`, and how they grow with it."""
     cost, cross = rates[SLIP] + rates[FEE], rates[SLIP] * rates[FEE]  # the fee is on the slipped price
     total = slope = 0.0
     for order in range(count):
@@ -210,6 +347,11 @@ def _costs(orders: np.ndarray, count: int, base: float, rates: np.ndarray) -> tu
             slope += weight * rate
         else:
             total += room * abs(rate)
+        if extras is not None:
+            size = min(abs(change), room)
+            share = orders[order, PUSH] * np.sqrt(size)
+            total += size * share
+            slope += weight * np.copysign(1.5 * share, change) * (size < room)
     return total, slope
 
 
@@ -235,18 +377,16 @@ def _is_same_company(row: int, column: int, standing: np.ndarray, days: np.ndarr
 
 @kernel(_nrt=False)
 def _resume(
-    row: int, claim: np.ndarray, marks: np.ndarray, book: np.ndarray,
-    shares: np.ndarray, fills: np.ndarray, logged: int,
-) -> tuple[float, int]:  # fmt: skip
+    row: int, claim: np.ndarray, marks: np.ndarray, shares: np.ndarray, fills: np.ndarray, logged: int
+) -> tuple[float, int]:
     """Undoes a settlement, and returns the flow of cash. If its proceeds may be spent, it is made anew."""
     column, owned = int(claim[SYMBOL]), claim[SHARES]
     if len(fills):
-        logged = _log(fills, logged, row, column, owned, claim[PRICE], 0.0, 0.0, RESUMED)
-    for since in range(int(claim[SETTLED_ON]) + 1, row + 1):
-        if book[since, TRADED]:
-            if len(fills):
-                logged = _log(fills, logged, row, column, -owned, marks[row, column], 0.0, 0.0, RESUMED)
-            return owned * (marks[row, column] - claim[PRICE]), logged
+        logged = _log(fills, logged, row, column, owned, claim[PRICE], RESUMED)
+    if claim[SPENT]:
+        if len(fills):
+            logged = _log(fills, logged, row, column, -owned, marks[row, column], RESUMED)
+        return owned * (marks[row, column] - claim[PRICE]), logged
     shares[column] = owned
     return -owned * claim[PRICE], logged
 
@@ -264,8 +404,8 @@ def _accrue(
 @kernel(_nrt=False, forceinline=True)
 def _log(
     fills: np.ndarray, at: int, row: int, column: int,
-    shares: float, price: float, fee: float, slip: float, status: int,
+    shares: float, price: float, status: int, fee: float = 0.0, slip: float = 0.0, impact: float = 0.0,
 ) -> int:  # fmt: skip
     fills[at, 0], fills[at, 1], fills[at, 2], fills[at, 3] = row, column, shares, price
-    fills[at, 4], fills[at, 5], fills[at, 6] = fee, slip, status
+    fills[at, 4], fills[at, 5], fills[at, 6], fills[at, 7] = fee, slip, impact, status
     return at + 1

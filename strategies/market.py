@@ -9,8 +9,9 @@ import numpy as np
 from ..core.errors import UserError
 from ..feeds.bars import Bars, carried_forward, last_known
 from .accounting import GONE, NO_PRICE, OUTSIDER, TRADABLE
+from .risk.liquidity import impact_rates
 
-COSTS = ("commission_bps", "slippage_bps", "borrow_bps", "financing_bps")
+COSTS = ("commission_bps", "slippage_bps", "impact", "borrow_bps", "financing_bps")
 SLOW_BAR = np.timedelta64(5, "D")  # longer than a long weekend
 SAME_PRICE = 1e-5  # adjusted prices are rounded
 OPENS_END_AFTER = 10  # closes without one
@@ -18,7 +19,10 @@ OPENS_END_AFTER = 10  # closes without one
 
 @dataclass(frozen=True)
 class AccountTerms:
-    """The starting cash and the costs; by default there are none. Rates are yearly."""
+    """The starting cash and the costs; by default there are none. Rates are yearly.
+
+    `min_trade` is a share of equity if it is below 1, and money otherwise.
+    """
 
     cash: float = 1_000_000.0
     commission_bps: float = 0.0
@@ -30,6 +34,18 @@ class AccountTerms:
     whole_shares: bool = False
     max_volume_share: float | None = None
     max_leverage: float = 1.0
+    impact: float = 0.0
+    min_trade: float = 0.0
+    stop_loss: float | None = None
+    take_profit: float | None = None
+    trailing_stop: float | None = None
+    stops_at_close: bool = False
+
+    @property
+    def stops(self) -> np.ndarray:
+        """The distance of each of `STOPS`, NaN if it is off; empty if all are."""
+        given = self.stop_loss, self.take_profit, self.trailing_stop
+        return np.array(given if any(given) else (), dtype=float)
 
     @property
     def trade_bps(self) -> float:
@@ -38,12 +54,23 @@ class AccountTerms:
     def without_costs(self) -> AccountTerms:
         return replace(self, **dict.fromkeys(COSTS, 0.0))  # type: ignore[arg-type]
 
+    def without_stops(self) -> AccountTerms:
+        return replace(self, stop_loss=None, take_profit=None, trailing_stop=None)
+
+    def for_skill(self) -> AccountTerms:
+        """Without costs, and with the stops that a bar hits filled at its close.
+
+        A fill at the level gains wherever prices jump past it, or touch it and spring back. That is no skill.
+        """
+        return replace(self.without_costs(), stops_at_close=len(self.stops) > 0)
+
 
 class Market:
     """Rows `first` to `last` of `bars`, laid out for the ledger. Any number of ledgers can share one."""
 
     def __init__(self, bars: Bars, first: int, last: int, fill: str) -> None:
         self.bars, self.fill = bars[first : last + 1], fill
+        self.all_bars, self.first = bars, first
         self.dates, self.symbols = self.bars.dates, bars.symbols
         close = self.bars.close
         at_open = fill.endswith("open")
@@ -53,8 +80,9 @@ class Market:
         self.quotes = self.bars.open if at_open else close
         self.delay = 0 if fill == "close" else 1
         self.marks = np.nan_to_num(carried_forward(np.where(np.isnan(close), self.quotes, close)), copy=False)
-        if (idle := suspended(bars, first, last)) is not None:
-            self.quotes = np.where(idle, np.nan, self.quotes)
+        self._idle = suspended(bars, first, last)
+        if self._idle is not None:
+            self.quotes = np.where(self._idle, np.nan, self.quotes)
         self.days = np.diff(self.dates.to_numpy(), prepend=self.dates[:1].to_numpy()) / np.timedelta64(1, "D")
         self.standing = np.where(self.bars.universe, np.uint8(TRADABLE), np.uint8(OUTSIDER))
         self.standing[np.isnan(close)] = NO_PRICE
@@ -78,6 +106,23 @@ class Market:
     @cached_property
     def volume(self) -> np.ndarray:
         return np.nan_to_num(self.bars.volume)
+
+    @cached_property
+    def impact_rates(self) -> np.ndarray:
+        return impact_rates(self.all_bars, self.first, self.first + len(self) - 1)
+
+    @cached_property
+    def ranges(self) -> np.ndarray:
+        """Each bar's open, high and low, along a third axis. NaN where a stop cannot fill inside the bar."""
+        bars = self.bars
+        if not {"high", "low"} <= set(bars.fields):
+            return np.empty((0, 0, 3))
+        opens = bars.open if "open" in bars.fields else np.full(bars.close.shape, np.nan)
+        high = np.maximum(bars.high, np.fmax(opens, bars.close))
+        low = np.minimum(bars.low, np.fmin(opens, bars.close))
+        ranges = np.stack([opens, high, low], axis=2)
+        ranges[np.isnan(high + low + bars.close) | (False if self._idle is None else self._idle)] = np.nan
+        return ranges
 
     @cached_property
     def equal_weights(self) -> np.ndarray:
@@ -122,7 +167,7 @@ def tradable_fill(bars: Bars, first: int = -1) -> str:
 
 def default_fill(bars: Bars, first: int = -1) -> str:
     """Weekly and longer bars fill at the deciding close: the next one would be far later than any trade."""
-    fill, gaps = tradable_fill(bars, first), np.diff(bars.stamps)
+    fill, gaps = tradable_fill(bars, first), np.diff(bars.stamps[: max(first + 1, 2) if first >= 0 else None])
     return "close" if fill == "next-close" and len(gaps) and np.median(gaps) >= SLOW_BAR else fill
 
 

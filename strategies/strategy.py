@@ -33,7 +33,7 @@ class SignalStrategy(bt.Strategy):
             self._trader.refuse_zeros(ledger, ledger.row)
         self.forecasts: ForecastTable = self._source.through(ledger.row)
         if ledger.ruined_on is None:
-            self._trader.decide(ledger.row, self.forecasts, ledger.held, ledger.targets)
+            self._trader.decide(ledger.row, self.forecasts, ledger)
         else:
             self.env.runstop()
 

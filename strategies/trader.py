@@ -1,6 +1,9 @@
 """The decision on each bar: whether to rebalance, and to which weights."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -11,10 +14,12 @@ from ..feeds.bars import Bars
 from ..feeds.schedule import Schedule
 from ..signals.per_symbol import per_symbol
 from ..signals.walk.forecast_table import ForecastTable
+from .accounting import CASH, EQUITY
 from .ledger import Ledger, run_ledger
 from .market import AccountTerms, Market
-from .rules import Ranking, Rule, TableRule
-from .sizing import Sizing
+from .risk.sizing import Sizing
+from .rules import Account, Ranking, Rule, TableRule
+lazy from .risk.model import Risk, RiskModel
 
 
 class HoldingAtZero(UserError):
@@ -26,19 +31,32 @@ class Trader:
     """Asks `rule` on the out-of-sample rows where `rebalances` is true. It trades with its own copy.
 
     `first_zeros` has the columns whose closes fall to zero for good, by row, unless a haircut was given.
+    `risk_model` and `benchmark`, its level on each of `bars`, are called only if they are needed.
+    `spacing` is the usual number of bars between rebalances. `counts` has what the rule has counted.
     """
 
     rule: Rule
     bars: Bars
     schedule: Schedule
     rebalances: np.ndarray
-    sizing: Sizing = field(default_factory=Sizing)
-    first_zeros: dict[int, list[int]] = field(default_factory=dict)
+    sizing: Sizing
+    first_zeros: dict[int, list[int]]
+    risk_model: Callable[[], RiskModel]
+    benchmark: Callable[[], np.ndarray]
+    spacing: int = 1
+    counts: Counter[str] = field(default_factory=Counter)
+    used_risk: bool = False
 
     def __post_init__(self) -> None:
         self.rule = self.rule.fresh()
-        self._by_table = type(self.rule).weights is TableRule.weights
-        self._resized = self.sizing.active
+        self._by_table = isinstance(self.rule, TableRule) and self.rule.by_table()
+        self._sees_account = self.rule.sees_account()
+        self._resized = self.sizing.active and not self.rule.sizes_itself
+        if self.sizing.inverse_vol and self.rule.sizes_itself:
+            raise UserError(
+                f"The rule {self.rule.label()} sizes its own positions, and --sizing inverse-vol would undo "
+                "its limits. Leave that out."
+            )
         limit = convert("The rule's past_bars", self.rule.past_bars, Count | None)
         self._past_bars = limit or len(self.bars)
 
@@ -47,29 +65,62 @@ class Trader:
         """Whether each decision follows from that bar alone, whatever was traded before."""
         return isinstance(self.rule, TableRule) and self.rule.ignores_holdings()
 
-    def decide(self, row: int, forecasts: ForecastTable, held: np.ndarray, targets: np.ndarray) -> None:
-        """Writes the row's weights into `targets`, which start as NaN: no trades."""
+    @property
+    def bar_by_bar(self) -> bool:
+        """Whether each decision is a call into the rule's own code, which may be slow."""
+        return not self._by_table
+
+    def decide(self, row: int, forecasts: ForecastTable, ledger: Ledger) -> None:
+        """Writes the row's weights into the targets of `ledger`, which is booked up to that close."""
         if not self.rebalances[row]:
             return
-        bar = self.schedule.first + row
         if self._by_table:
             assert isinstance(self.rule, TableRule)
-            targets[row] = self.rule.table(Ranking(forecasts.value[row : row + 1]), held)
+            weights = self.rule.table(Ranking(forecasts.value[row : row + 1]), ledger.held)[0]
         else:
-            targets[row] = self._ask_plugin(bar, forecasts.value[row], held)
+            weights = self._ask_plugin(row, forecasts, ledger)
         if self._resized:
-            forecast_vol = None if forecasts.volatility is None else forecasts.volatility[row]
-            targets[row] = self.sizing.apply(targets[row], self.bars.returns[: bar + 1], forecast_vol)
+            weights = self.sizing.apply(weights, self.risk(row, forecasts))
+        ledger.targets[ledger.row] = weights
 
-    def _ask_plugin(self, bar: int, forecast: np.ndarray, held: np.ndarray) -> np.ndarray:
-        # Copies, since the table behind `forecast` may already hold later rows.
+    def risk(self, row: int, forecasts: ForecastTable) -> Risk:
+        self.used_risk = True
+        forecast_vol = None if forecasts.volatility is None else forecasts.volatility[row]
+        return self.risk_model().at(self.schedule.first + row, forecast_vol)
+
+    @cached_property
+    def _gaps(self) -> np.ndarray:
+        """On each rebalance, the bars since the one before."""
+        gaps, rows = np.zeros(len(self.rebalances), dtype=int), np.flatnonzero(self.rebalances)
+        gaps[rows[1:]] = np.diff(rows)
+        return gaps
+
+    def _account(self, row: int, forecasts: ForecastTable, ledger: Ledger, past: Bars) -> Account:
+        stop = self.schedule.first + row + 1
+        return Account(
+            ledger.book.item(ledger.row, EQUITY), ledger.book.item(ledger.row, CASH), ledger.held.copy(),
+            ledger.entry_prices, ledger.stopped, ledger.terms, self.sizing.target_vol,
+            self.sizing.bars_per_year, forecasts.kind, forecasts.horizon,
+            max(self.spacing, self._gaps.item(row)), self.counts,
+            lambda: self.risk(row, forecasts),
+            lambda: self.benchmark()[stop - len(past) : stop].copy(),
+            lambda: ledger.market.impact_rates[ledger.row],
+        )  # fmt: skip
+
+    def _ask_plugin(self, row: int, forecasts: ForecastTable, ledger: Ledger) -> np.ndarray:
+        bar, forecast = self.schedule.first + row, forecasts.value[row].copy()  # the table holds later rows
         past = self.bars.window(max(bar + 1 - self._past_bars, 0), bar)
         try:
-            weights = per_symbol(self.rule.weights(forecast.copy(), past, held.copy()), past.symbols, 0.0)
+            if self._sees_account:
+                answer = self.rule.decide(forecast, past, self._account(row, forecasts, ledger, past))
+            else:
+                answer = self.rule.weights(forecast, past, ledger.held.copy())
+            weights = per_symbol(answer, past.symbols, 0.0)
             gross = np.nansum(np.abs(weights))
             if np.isinf(gross):
                 raise UserError("it returned an infinite weight.")
-            if gross > self.sizing.max_leverage * (1 + 1e-6) and self.sizing.target_vol is None:
+            bounded = self.sizing.target_vol is not None or self.rule.sizes_itself
+            if gross > self.sizing.max_leverage * (1 + 1e-6) and not bounded:
                 raise UserError(
                     f"its weights add up to {gross:.4g} times equity. Allow that with --max-leverage."
                 )
@@ -114,6 +165,6 @@ class Trader:
             ledger.advance(row)
             if ledger.ruined_on is not None:
                 break
-            self.decide(row, forecasts, ledger.held, ledger.targets)
+            self.decide(row, forecasts, ledger)
         ledger.advance(len(market) - 1)
         return ledger

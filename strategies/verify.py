@@ -1,5 +1,6 @@
 """An independent check of the ledger: its orders, replayed through Backtrader's own broker."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import backtrader as bt
@@ -9,16 +10,21 @@ import pandas as pd
 from ..core.console import progress
 from ..core.workers import Workers
 from ..feeds.backtrader_feeds import ArrayFeed
-from .accounting import SETTLED
+from .accounting import RESUMED, SETTLED, SKIPPED, STOP_INSIDE
 from .ledger import Ledger
-from .market import AccountTerms
+from .market import AccountTerms, Market
+from .risk.liquidity import LIQUIDITY_BARS
+from .stops import PROFIT
 
 TOLERANCE = 1e-9
 ORDERS_PER_PART = 20_000  # about two seconds of work
 
 
 class _Part(NamedTuple):
-    """Some symbols' prices and orders. Row t places the orders from `bounds[t]` to `bounds[t + 1]`."""
+    """Some symbols' prices and orders. Row t places the orders from `bounds[t]` to `bounds[t + 1]`.
+
+    `stops` has, by an order's place, its Backtrader type, its price and the bar's open, high and low.
+    """
 
     dates: pd.DatetimeIndex
     at_close: bool
@@ -29,6 +35,7 @@ class _Part(NamedTuple):
     bounds: np.ndarray
     columns: np.ndarray
     sizes: np.ndarray
+    stops: dict[int, tuple[float, ...]]
 
 
 class VerificationError(RuntimeError):
@@ -39,11 +46,12 @@ def verify(ledger: Ledger, jobs: int | None = 1) -> float:
     """The largest relative difference in equity over all bars. Raises if it is more than rounding.
 
     Backtrader gets only the orders' sizes, and works out prices, costs, positions and value itself. Interest,
-    borrowing and settlements, which it does not model as we do, are added as cash flows.
+    borrowing and settlements, which it does not model as we do, are added as cash flows. So is impact,
+    which is worked out anew here. A stop inside a bar is a stop or limit order, which that bar must fill.
     """
     rows = ledger.ruined_on or len(ledger.market)
     ours = ledger.equity[:rows]
-    theirs = ledger.terms.cash + np.cumsum(_cash_flows(ledger))[:rows]
+    theirs = ledger.terms.cash + np.cumsum(_cash_flows(ledger) - _impact(ledger))[:rows]
     parts = _parts(ledger, rows)
     with progress("Verifying with Backtrader's broker", len(parts)) as advance:
         for gains in Workers(jobs or (-1 if len(parts) > 2 else 1)).map(_replay, [(part,) for part in parts]):
@@ -62,7 +70,8 @@ def verify(ledger: Ledger, jobs: int | None = 1) -> float:
 def _cash_flows(ledger: Ledger) -> np.ndarray:
     """A settlement is replayed as an ordinary order, so what it pays beyond our price is refunded."""
     market, flows = ledger.market, ledger["interest"] - ledger["borrow"]
-    fills = {name: values[ledger.fills["status"] >= SETTLED] for name, values in ledger.fills.items()}
+    settled = np.isin(ledger.fills["status"], (SETTLED, RESUMED))
+    fills = {name: values[settled] for name, values in ledger.fills.items()}
     cells = fills["row"] - 1 + market.delay, fills["column"]
     value = fills["shares"] * np.where(
         np.isnan(market.quotes[cells]), market.marks[cells], market.quotes[cells]
@@ -71,6 +80,42 @@ def _cash_flows(ledger: Ledger) -> np.ndarray:
     costs = np.abs(value) * (slip + fee * (1 + slip * np.sign(value)))
     np.add.at(flows, fills["row"], value + costs - fills["shares"] * fills["price"])
     return flows
+
+
+def _impact(ledger: Ledger) -> np.ndarray:
+    """What each row's orders owe by the square-root law, with none of the ledger's code."""
+    market, fills, owed = ledger.market, ledger.fills, np.zeros(len(ledger.market))
+    if ledger.terms.impact:
+        orders = ~np.isin(fills["status"], (SKIPPED, SETTLED, RESUMED))
+        rows, columns = ledger.booking_rows()[orders], fills["column"][orders]
+        values = np.abs(fills["shares"] * _before_slippage(ledger))[orders]
+        np.add.at(owed, rows, ledger.terms.impact * _impact_rates(market)[rows - 1, columns] * values**1.5)
+    return owed
+
+
+def _impact_rates(market: Market) -> np.ndarray:
+    rates = np.empty(market.marks.shape)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # windows without a value
+        for row in range(len(market)):
+            recent = market.all_bars[: market.first + row + 1][-LIQUIDITY_BARS:]
+            rate = np.nanstd(recent.returns, 0, ddof=1) / np.sqrt(np.nanmean(recent.close * recent.volume, 0))
+            rates[row] = np.where(np.isfinite(rate), rate, rate[np.isfinite(rate)].max(initial=0))
+    return rates
+
+
+def _before_slippage(ledger: Ledger) -> np.ndarray:
+    return ledger.fills["price"] / (1 + np.sign(ledger.fills["shares"]) * ledger.terms.slippage_bps / 1e4)
+
+
+def _stop_orders(ledger: Ledger, chosen: np.ndarray) -> dict[int, tuple[float, ...]]:
+    """The stops inside bars among the `chosen` fills, for `_Part.stops`."""
+    fills, orders = ledger.fills, {}
+    places = np.flatnonzero(fills["status"][chosen] >= STOP_INSIDE)
+    for place, at, price in zip(places.tolist(), chosen[places], _before_slippage(ledger)[chosen[places]]):
+        first, high, low = ledger.market.ranges[fills["row"][at], fills["column"][at]].tolist()
+        kind = bt.Order.Limit if fills["status"][at] == STOP_INSIDE + PROFIT else bt.Order.Stop
+        orders[place] = kind, price, first, high * (1 + 1e-11), low * (1 - 1e-11)
+    return orders
 
 
 def _parts(ledger: Ledger, rows: int) -> list[_Part]:
@@ -98,6 +143,7 @@ def _parts(ledger: Ledger, rows: int) -> list[_Part]:
                 bounds=np.searchsorted(booked[own], np.arange(1, rows + 2)),
                 columns=np.searchsorted(group, columns[own]),
                 sizes=sizes[own],
+                stops=_stop_orders(ledger, np.flatnonzero(real)[own]),
             )
         )
     return parts
@@ -134,9 +180,12 @@ class _Replay(bt.Strategy):
         orders = slice(*part.bounds[broker.row : broker.row + 2])
         self.values.append(broker.getvalue())
         broker.forget()
-        for column, size in zip(part.columns[orders].tolist(), part.sizes[orders].tolist()):
+        placed = zip(part.columns[orders].tolist(), part.sizes[orders].tolist())
+        for place, (column, size) in enumerate(placed, orders.start):
             feeds[column].seek(broker.row)
-            (broker.buy if size > 0 else broker.sell)(self, feeds[column], abs(size))
+            kind, price, *bar = part.stops.get(place, (None, None))
+            send = broker.buy if size > 0 else broker.sell
+            send(self, feeds[column], abs(size), price, exectype=kind).bar = bar
 
 
 class _ForgetfulBroker(bt.brokers.BackBroker):
@@ -149,6 +198,18 @@ class _ForgetfulBroker(bt.brokers.BackBroker):
         for feed in (*self.positions, *(order.data for order in self.pending)):
             feed.seek(self.row)
         super().next()
+
+    def _try_exec(self, order: Any) -> None:
+        """The feeds hold only the prices that orders fill at, so a stop brings its bar along."""
+        if order.exectype == order.Market:
+            super()._try_exec(order)
+            return
+        (first, high, low), level = order.bar, order.created.price
+        if order.exectype == order.Stop:
+            self._try_exec_stop(order, first, high, low, level, np.nan)
+        elif low <= level if order.isbuy() else high >= level:  # Backtrader's own limit orders never slip
+            best, slip = (np.fmin, self._slip_up) if order.isbuy() else (np.fmax, self._slip_down)
+            self._execute(order, ago=0, price=slip(level, best(first, level)))
 
     def notify(self, order: Any) -> None:
         if order.status in (order.Margin, order.Rejected):

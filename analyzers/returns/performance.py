@@ -8,8 +8,9 @@ import pandas as pd
 
 from ...core.imports import import_deferring
 from ...feeds.calendar import accrual_years
-from ...strategies.accounting import RESUMED, STATUSES
+from ...strategies.accounting import PARTIAL, RESUMED, SETTLED, SKIPPED, STATUSES
 from ...strategies.ledger import Ledger
+from ...strategies.stops import STOPS
 from .shared_dates import priced_rows, returns_between, thinned_rate
 
 # Those three take a second to import, half the time of a whole run.
@@ -74,7 +75,7 @@ def activity(ledger: Ledger) -> Figures:
     """How much an account traded, held and paid. Turnover is purchases plus sales over equity, a year."""
     last, dates = ledger.row, ledger.market.dates
     years = _years(dates[0], dates[last])
-    paid = {name: ledger[name].sum() for name in ("commission", "slippage", "borrow")}
+    paid = {name: ledger[name].sum() for name in ("commission", "slippage", "impact", "borrow")}
     ordered = ledger["traded"].sum() + ledger["untraded"].sum()
     return defined(
         {
@@ -92,15 +93,17 @@ def activity(ledger: Ledger) -> Figures:
 
 
 def order_counts(ledger: Ledger) -> dict[str, int]:
-    """`trades` includes the partial fills, and `settlements` those whose symbol traded again."""
+    """`trades` includes partial fills and stops, and `settlements` those whose symbol traded again."""
     fills = ledger.fills
-    filled, partial, skipped, settled, _ = np.bincount(fills["status"], minlength=len(STATUSES)).tolist()
+    counts = np.bincount(fills["status"], minlength=len(STATUSES)).tolist()
+    stops = sum(count for count, status in zip(counts, STATUSES) if status in STOPS)
     resumed = fills["status"] == RESUMED
     return {
-        "trades": filled + partial,
-        "partial_fills": partial,
-        "skipped_orders": skipped,
-        "settlements": settled,
+        "trades": sum(counts[:SKIPPED]) + stops,
+        "stops": stops,
+        "partial_fills": counts[PARTIAL],
+        "skipped_orders": counts[SKIPPED],
+        "settlements": counts[SETTLED],
         "resumed_holdings": len(set(zip(fills["row"][resumed], fills["column"][resumed]))),
     }
 

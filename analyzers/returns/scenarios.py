@@ -16,8 +16,8 @@ MAX_BPS = 2000.0
 
 
 def equal_weight_account(market: Market, terms: AccountTerms) -> Ledger:
-    """The universe in equal weights on every bar, with the same fills and costs, in fractional shares."""
-    liquid = replace(terms, whole_shares=False, max_volume_share=None)
+    """The universe in equal weights on every bar, with the same fills and costs, and no stops or limits."""
+    liquid = replace(terms.without_stops(), whole_shares=False, max_volume_share=None, min_trade=0.0)
     return run_ledger(market, liquid, market.equal_weights)
 
 
@@ -31,6 +31,18 @@ class Scenarios:
     @cached_property
     def before_costs(self) -> Ledger:
         return run_ledger(self.ledger.market, self._free, self.ledger.targets)
+
+    @cached_property
+    def for_skill(self) -> Ledger:
+        ledger, terms = self.ledger, self.ledger.terms.for_skill()
+        return self.before_costs if terms == self._free else run_ledger(ledger.market, terms, ledger.targets)
+
+    @cached_property
+    def without_impact(self) -> Scenarios:
+        market, terms = self.ledger.market, replace(self.ledger.terms, impact=0.0)
+        if terms == self.ledger.terms:
+            return self
+        return Scenarios(run_ledger(market, terms, self.ledger.targets), equal_weight_account(market, terms))
 
     @cached_property
     def one_bar_late(self) -> Ledger:
@@ -50,7 +62,7 @@ class Scenarios:
     @cached_property
     def track(self) -> Track:
         free_weights = equal_weight_account(self.ledger.market, self._free)
-        return Track.of(self.ledger, self.before_costs, self.equal_weights, free_weights)
+        return Track.of(self.ledger, self.for_skill, self.equal_weights, free_weights)
 
     @cached_property
     def benchmark_growth(self) -> float:
@@ -75,7 +87,8 @@ class Scenarios:
         if not self.before_costs["traded"].any():
             raise Undefined("there were no trades")
         if not np.abs(self.track.active).max(initial=0) > NOISE or self._edge(0.0) <= NOISE:
-            raise Undefined("there is no edge over the benchmark even at no cost")
+            cheapest = "with impact as the only trading cost" if self.ledger.terms.impact else "at no cost"
+            raise Undefined(f"there is no edge over the benchmark even {cheapest}")
         levels = list(self.sweep())
         if self._edge(levels[-1]) > 0:
             levels += [bps for bps in (100.0, 400.0, MAX_BPS) if bps > levels[-1]]

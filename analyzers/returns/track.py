@@ -28,7 +28,7 @@ class Track:
 
     @classmethod
     def of(cls, account: Ledger, free: Ledger, equal_weights: Ledger, free_weights: Ledger) -> Track:
-        """From an account and equal weights, each with its twin that pays no costs; up to any ruin."""
+        """From an account and equal weights, each with its twin on the terms `for_skill`; up to any ruin."""
         market = free_weights.returns
         series = (account.returns, free.returns, held_exposure(free), market, market - equal_weights.returns)
         return cls(*(values[: account.row] for values in (*series, account.cash_returns)))
@@ -114,6 +114,6 @@ def held_exposure(account: Ledger) -> np.ndarray:
     if account.market.fill == "next-close":  # nothing is held in the first bar, by the benchmark either
         return np.concatenate([closing[1:2], closing[1:-1]])
     # A bar's own move changes its closing exposure, which would make a constant short look like skill.
-    opening = account["net"][1:] - np.diff(account.equity) + account["interest"][1:]
+    opening = account["net"][1:] + account["stopped"][1:] - np.diff(account.equity) + account["interest"][1:]
     alive = account.equity[1:] > 0
     return np.divide(opening, account.equity[:-1], out=closing[:-1], where=alive)

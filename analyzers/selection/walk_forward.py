@@ -15,7 +15,7 @@ from .chunks import chunks
 class Selection:
     """At the close of `rows[i]` the account turns to variant `chosen[i]`. `equity` starts at `rows[0]`.
 
-    `switch_costs` has the commission and slippage of each period's first trade, as a share of equity, and 0
+    `switch_costs` has the trading costs of each period's first trade, as a share of equity, and 0
     where the choice stays the same.
     """
 
@@ -71,6 +71,7 @@ def follow(rows: np.ndarray, chosen: np.ndarray, ledger_of: Callable[[int], Ledg
         if account.ruined_on is not None:
             break
     assert account is not None
-    paid, before = (account["commission"] + account["slippage"])[rows + 1], account.equity[rows]
+    paid = (account["commission"] + account["slippage"] + account["impact"])[rows + 1]
+    before = account.equity[rows]
     costs = np.divide(paid, before, out=np.zeros(len(rows)), where=(before > 0) & switching)
     return Selection(rows, chosen, account.equity[rows[0] :], np.r_[0.0, costs[1:]])

@@ -4,11 +4,15 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
+import numpy as np
+
 from ...analyzers.analysis import RunAnalysis
 from ...analyzers.returns.performance import Figures
 from ...analyzers.run_record import RunRecord
 from ...core.formats import counted, number, p_value, percent, significant, whole
 from ...feeds.calendar import stamp_text
+from ...strategies.accounting import STATUSES
+from ...strategies.stops import STOPS
 from ..page import Banner, Table
 
 METRICS: dict[str, tuple[str, Callable[[float | None], str]]] = {
@@ -59,6 +63,7 @@ def facts(record: RunRecord) -> dict[str, str]:
     """The data, period, fill and costs."""
     market, terms, strategy = record.market, record.terms, record.metrics["strategy"]
     costs = f"commission {terms.commission_bps:g} bp, slippage {terms.slippage_bps:g} bp"
+    costs += f", impact {terms.impact:g} ({whole(strategy['impact_paid'])} paid)" if terms.impact else ""
     costs += f", borrowing {terms.borrow_bps:g} bp a year"
     costs += f", risk-free rate {percent(terms.risk_free, 2)}" if terms.risk_free else ""
     period = f"{market.bars.date_text(0)} to {market.bars.date_text(-1)}"
@@ -69,6 +74,10 @@ def facts(record: RunRecord) -> dict[str, str]:
         "Costs": costs,
         "Orders": _orders(strategy),
     }
+    if len(terms.stops):
+        stated["Stops"] = _stops(record)
+    if counts := record.rule_counts:
+        stated["Rule"] = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
     if any((fits := record.fit_counts).values()):
         stated["Fits"] = ", ".join(f"{amount:,} {name}" for name, amount in fits.items())
     if record.ledger.ruined_on is not None:
@@ -76,6 +85,17 @@ def facts(record: RunRecord) -> dict[str, str]:
     if record.verified is not None:
         stated["Verified"] = f"equity is within {record.verified:.1e} of Backtrader's own broker on every bar"
     return stated
+
+
+def _stops(record: RunRecord) -> str:
+    statuses = np.take(STATUSES, record.ledger.fills["status"])
+    hits = [
+        f"{name} {100 * distance:g}% ({counted(int((statuses == name).sum()), 'fill')})"
+        for name, distance in zip(STOPS, record.terms.stops)
+        if distance > 0
+    ]
+    where = "inside the bar" if len(record.market.ranges) else "on closes, as there are no highs and lows"
+    return f"{', '.join(hits)}; {where}"
 
 
 def _orders(figures: Figures) -> str:

@@ -13,7 +13,7 @@ from ...backtests.settings import checked, pick
 from ...core.console import progress
 from ...core.workers import Workers
 from ...signals.walk.forecast_table import ForecastTable
-from ...strategies.ledger import Ledger
+from ...strategies.ledger import Ledger, run_ledger
 from ...strategies.market import COSTS
 from ..grid.plan import FAILURES, Trading
 from ..sweep.variant_trader import VariantTrader
@@ -24,20 +24,29 @@ SYMBOLS_PER_TASK = 64
 # Each symbol's rerun covers all symbols, so beyond this many cells in all, only the weightiest get one.
 RERUN_CELLS = 1_000_000_000
 FEWEST_RERUNS = 30
+# A rule that is called on each bar may be slow, so its reruns stop at about this many calls.
+RULE_CALLS = 2_000
+FEWEST_SLOW_RERUNS = 2
 
 
 def by_cost(comparison: Comparison) -> Records:
-    """The best variant at multiples of its costs."""
+    """The best variant at multiples of its costs. A plugin that cannot see them is not asked again."""
     model, trading = comparison.sweep.parts(comparison.best)
     trader = VariantTrader(model, comparison.sweep.forecasts(comparison.best))
     costs, records = pick(trading.applied(model).settings, *COSTS), []
-    for multiple in COST_MULTIPLES if any(costs.values()) else ():
-        scaled = {name: multiple * cost for name, cost in costs.items()}
-        with suppress(*FAILURES):  # costs past the settings' limits
-            within = {name: checked(name, cost) for name, cost in scaled.items()}
-            ledger = trader.trade(replace(trading, values=trading.values | within))
-            bps = scaled["commission_bps"] + scaled["slippage_bps"]
-            records.append({"multiple": multiple, "bps": bps} | _account_headline(ledger, model))
+    best = comparison.best_ledger
+    replay = trading.applied(model).trader().bar_by_bar and not trading.rule.sees_account()
+    with progress("Trading at other costs", len(COST_MULTIPLES)) as advance:
+        for multiple in COST_MULTIPLES if any(costs.values()) else ():
+            with suppress(*FAILURES):  # costs past the settings' limits
+                scaled = {name: checked(name, multiple * cost) for name, cost in costs.items()}
+                if replay or multiple == 1:
+                    ledger = run_ledger(best.market, replace(best.terms, **scaled), best.targets)
+                else:
+                    ledger = trader.trade(replace(trading, values=trading.values | scaled))
+                bps = ledger.terms.trade_bps
+                records.append({"multiple": multiple, "bps": bps} | _account_headline(ledger, model))
+            advance(1)
     return records
 
 
@@ -51,11 +60,14 @@ def without_each_symbol(comparison: Comparison, recorded: Ledger) -> Records:
     columns = np.flatnonzero(~np.isnan(forecasts.value).all(axis=0)).tolist()
     if len(columns) < 2:
         return []
+    trader = trading.applied(model).trader()
     most = max(FEWEST_RERUNS, RERUN_CELLS // forecasts.value.size)
+    if trader.bar_by_bar:
+        most = min(most, max(FEWEST_SLOW_RERUNS, RULE_CALLS // max(int(trader.rebalances.sum()), 1)))
     if len(columns) > most:
         profits = np.abs(recorded.profits().sum(axis=0))
         columns = sorted(columns, key=lambda column: -profits[column])[:most]
-    groups = list(batched(columns, SYMBOLS_PER_TASK))
+    groups = list(batched(columns, 1 if trader.bar_by_bar else SYMBOLS_PER_TASK))
     records = []
     with progress("Leaving out each symbol", len(groups)) as advance:
         tasks = [(model, forecasts, trading, group) for group in groups]
@@ -69,7 +81,8 @@ def _without(
     model: PreparedRun, forecasts: ForecastTable, trading: Trading, columns: tuple[int, ...]
 ) -> Records:
     trader, records = VariantTrader(model, forecasts), []
-    trader.trade(trading)  # makes the sorts that the others share
+    if len(columns) > 1:
+        trader.trade(trading)  # makes the sorts that the others share
     for column in columns:
         with suppress(*FAILURES):  # a user's rule may insist on that symbol
             records.append(

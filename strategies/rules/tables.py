@@ -1,32 +1,14 @@
-"""Rules turn one bar's forecasts into target weights."""
+"""The rules that go by sign or by rank."""
 
-from typing import ClassVar, Literal, dataclass_transform
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from ..core.compiled import kernel
-from ..core.limits import Count, Natural
-from ..core.parameters import Plugin
-from ..core.plugins import Catalog
-from ..feeds.bars import Bars
-from ..signals.base import PerSymbol
-
-
-@dataclass_transform(kw_only_default=True, eq_default=False)
-class Rule(Plugin):
-    """A trading rule. Annotated fields are its parameters."""
-
-    past_bars: int | None = None  # the most bars in `past`; None for all
-
-    def weights(self, forecast: np.ndarray, past: Bars, held: np.ndarray) -> PerSymbol:
-        """Each symbol's share of equity, negative for a short; NaN leaves a holding as it is.
-
-        `forecast` is NaN where there is none, `past` ends on this bar, and `held` has this close's weights.
-        """
-        raise NotImplementedError
-
-    def symbols_needed(self) -> int:
-        return 1
+from ...core.compiled import kernel
+from ...core.limits import Count, Natural
+from ...feeds.bars import Bars
+from ...signals.base import PerSymbol
+from .base import Rule
 
 
 class Ranking:
@@ -61,7 +43,10 @@ class TableRule(Rule):
         raise NotImplementedError
 
     def ignores_holdings(self) -> bool:
-        return type(self).weights is TableRule.weights
+        return self.by_table()
+
+    def by_table(self) -> bool:
+        return type(self).weights is TableRule.weights and not self.sees_account()
 
 
 class LongFlat(TableRule):
@@ -120,23 +105,6 @@ class BottomTop(Top):
     """1/2k long in each of the k lowest forecasts, and 1/2k short in the k highest."""
 
     ends = (False, True)
-
-
-RULES = Catalog(
-    Rule,
-    method="weights",
-    package=__package__,
-    built_in={
-        "long-flat": "rules:LongFlat",
-        "long-short": "rules:LongShort",
-        "A": "rules:Top",
-        "B": "rules:Bottom",
-        "top": "rules:Top",
-        "bottom": "rules:Bottom",
-        "top-bottom": "rules:TopBottom",
-        "bottom-top": "rules:BottomTop",
-    },
-)
 
 
 @kernel(_nrt=False, inline="always")

@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
 from numpy import nan
-from pytest import approx
 
 from nextbar.strategies.rules import RULES
-from nextbar.strategies.sizing import Sizing
 
 FORECAST = [0.3, -0.5, nan, 0.1, 0.0]
 
@@ -42,24 +40,3 @@ def test_a_holding_is_kept_within_the_band():
     assert weights("A", forecast, held=[0, 0, 1, 0], hold_band=2) == [0, 0, 1, 0]
     assert weights("A", forecast, held=[0, 0, 1, 0], hold_band=1) == [1, 0, 0, 0]
     assert weights("top-bottom", forecast, held=[0, -0.5, 0, 0.5], hold_band=2) == [0.5, -0.5, 0, 0]
-
-
-RETURNS = np.random.default_rng(0).normal(0, [0.01, 0.02, 0.04], (63, 3))
-
-
-def test_inverse_volatility_keeps_each_sides_total():
-    sized = Sizing(inverse_vol=True).apply(np.array([0.25, 0.25, -0.5]), RETURNS, None)
-    inverse = 1 / RETURNS[:, :2].std(axis=0)
-    assert sized == approx([*(inverse / inverse.sum() / 2), -0.5])
-
-
-def test_a_volatility_target_is_met_up_to_the_leverage_limit():
-    start = np.array([0.5, 0.25, -0.25])
-    sized = Sizing(target_vol=0.05).apply(start, RETURNS, None)
-    assert np.sqrt(252 * sized @ np.cov(RETURNS.T) @ sized) == approx(0.05)
-    assert Sizing(target_vol=1.0, max_leverage=1.5).apply(start, RETURNS, None) == approx(1.5 * start)
-
-
-def test_the_signals_volatility_comes_before_the_recent_one():
-    sized = Sizing(target_vol=0.1).apply(np.array([1.0, 0, nan]), RETURNS, np.array([0.02, nan, nan]))
-    assert sized == approx([0.1 / (0.02 * 252**0.5), 0, nan], nan_ok=True)

@@ -1,0 +1,1 @@
+"""What trading risks: volatility, and moving the price."""
