@@ -5,6 +5,7 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
@@ -37,8 +38,6 @@ class Cluster:
             client = Client(self.address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UserError(f"Cannot reach a Dask scheduler at {self.address}: {error}") from None
-        if not client.nthreads():
-            note(f"Waiting for a worker to join {self.address}.")
         return client
 
     def close(self) -> None:
@@ -53,6 +52,7 @@ class Cluster:
                 contents, arrays = zip(*(shared.pack((work, task)) for task in tasks))
                 futures += self._client.map(_run_packed, contents, arrays, version=self._version, pure=False)
             while futures:
+                self._wait(futures[0])
                 yield futures.popleft().result()
         except KilledWorker as error:
             raise WorkerDied.by("") from error
@@ -60,6 +60,16 @@ class Cluster:
             raise UserError(f"Lost the cluster at {self.address}. {RESUME_HINT}") from error
         finally:
             futures.clear()  # Dask cancels what nobody refers to
+
+    def _wait(self, future: Any) -> None:
+        """Workers may be queued for, or come back, so a cluster without any is reported and waited for."""
+        said = False
+        while not future.done():
+            with suppress(TimeoutError):
+                future.exception(CONNECT_SECONDS)
+            if not (said or future.done() or self._client.nthreads()):
+                said = True
+                note(f"Waiting for a worker to join {self.address}.")
 
 
 class _SharedArrays:
