@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..analyzers.analysis import RunAnalysis, analyze
 from ..analyzers.recorders import RECORDERS
+from ..analyzers.returns.drawdowns import worst_drawdowns
 from ..analyzers.run_record import RunRecord
 from ..feeds.sources.kinds import FilePath
 from ..signals.walk.levels import reads_levels
@@ -56,6 +57,7 @@ class Result:
             "format": FORMAT,
             "title": record.title,
             **benchmarks.pop("strategy"),
+            "drawdowns": worst_drawdowns(record.ledger.equity, market.dates),
             "bars": len(market),
             "bars_per_year": record.bars_per_year,
             "start": market.bars.date_text(0),
@@ -66,7 +68,7 @@ class Result:
             "verified_difference": record.verified,
             "fits": record.fit_counts,
             "benchmarks": benchmarks,
-            "notes": record.notes,
+            "notes": list(dict.fromkeys(record.notes)),
             "flagged_bars": record.flagged.astype({"date": str, "symbol": str}).to_dict("records"),
             "command": record.command,
         }

@@ -1,20 +1,26 @@
 """One HTML file that opens offline: a title, a verdict, and sections of charts, tables and text.
 
-Every string is shown as text, never as markup.
+Every string is shown as text, never as markup, and without the folders of this machine.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from html import escape
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 lazy from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..core.console import printable
+from .paths import without_paths
+from .payload import script_json
 
 TEMPLATES = Path(__file__).with_name("templates")
+LONG_TABLE = 20  # rows
+PROSE = 30  # characters in a cell
 
 type Tone = Literal["good", "neutral", "warning"]
 
@@ -44,12 +50,20 @@ class Chart:
     note: str = ""
     half: bool = False
 
+    @property
+    def bars(self) -> int:
+        """How many labels must fit along the bottom."""
+        if self.figure["layout"]["xaxis"].get("type") != "category":
+            return 0
+        return len({name for trace in self.figure["data"] for name in trace["x"]})
+
 
 @dataclass(frozen=True)
 class Table:
     """Formatted cells. The columns in `text_columns` are set left and may wrap; the rest hold numbers.
 
     `shades`, shaped like `rows`, tints a cell from red at -1 to green at 1. A `folded` table starts closed.
+    The cells in `marked`, as (row, column), are outlined; the note should say why.
     """
 
     title: str
@@ -60,6 +74,40 @@ class Table:
     text_columns: Sequence[int] = (0,)
     shades: Sequence[Sequence[float]] | None = None
     folded: bool = False
+    marked: Collection[tuple[int, int]] = ()
+
+    @property
+    def searchable(self) -> bool:
+        return bool(self.header) and len(self.rows) > LONG_TABLE
+
+    @property
+    def sortable(self) -> bool:
+        """A first column with a name lists things of one kind."""
+        return self.searchable or (len(self.rows) > 2 and bool(self.header and self.header[0]))
+
+    @property
+    def prose_columns(self) -> list[int]:
+        """These need room. With two or more, a phone shows each row of a short table as a card."""
+        return [at for at in self.text_columns if any(len(row[at]) > PROSE for row in self.rows)]
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """The weights on a date that the reader picks. `weights` come from `payload.packed_weights`."""
+
+    title: str
+    dates: np.ndarray
+    symbols: Sequence[str]
+    weights: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Link:
+    """To another `file` of the output folder."""
+
+    text: str
+    file: str
 
 
 @dataclass(frozen=True)
@@ -77,15 +125,15 @@ class Code:
     text: str
 
 
-type PageItem = Chart | Table | Text | Bullets | Code
+type PageItem = Chart | Table | Holdings | Link | Text | Bullets | Code
 
 
 @dataclass(frozen=True)
 class Section:
-    """A section with no blocks is left out."""
+    """A section with no blocks is left out, as is a block that is None. Its charts of dates zoom together."""
 
     title: str
-    blocks: Sequence[PageItem]
+    blocks: Sequence[PageItem | None]
 
 
 def render_page(
@@ -96,19 +144,35 @@ def render_page(
     subtitle: str = "",
     tiles: Sequence[Tile] = (),
 ) -> str:
-    sections = [section for section in sections if section.blocks]
-    figures = [block.figure for section in sections for block in section.blocks if isinstance(block, Chart)]
-    return fill(
+    sections = [Section(each.title, [*filter(None, each.blocks)]) for each in sections if any(each.blocks)]
+    blocks = [block for section in sections for block in section.blocks]
+    figures = [block.figure for block in blocks if isinstance(block, Chart)]
+    holdings = [
+        {"dates": block.dates, "symbols": [*map(shown, block.symbols)], "weights": block.weights}
+        for block in blocks
+        if isinstance(block, Holdings)
+    ]
+    content, calendars = script_json({"figures": figures, "holdings": holdings})
+    body = fill(
         "page.html",
         title=title,
         subtitle=subtitle,
         verdict=verdict,
         tiles=tiles,
         sections=sections,
-        figures=figures,
-        style=(TEMPLATES / "page.css").read_text(encoding="utf-8"),
-        script=(TEMPLATES / "page.js").read_text(encoding="utf-8"),
-    ).replace("<!--plotly-->", f"<script>{_plotly_js()}</script>" if figures else "", 1)
+        style=_read("page.css"),
+    )
+    scripts = [
+        f"const calendars = {calendars}, packed = {content};",
+        _plotly_js() if figures else "",
+        "".join(map(_read, ("page.js", "tables.js", "holdings.js", "charts.js"))),
+    ]
+    return "".join([body, *(f"<script>{script}</script>\n" for script in scripts), "</body>\n</html>\n"])
+
+
+def shown(text: str) -> str:
+    text = text if text.isprintable() else printable(text)
+    return without_paths(text) if "/" in text or "\\" in text else text
 
 
 def fill(template: str, **values: Any) -> str:
@@ -124,11 +188,31 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str and not value.isprintable() else value,
+        finalize=lambda value: shown(value) if type(value) is str else value,
     )
     environment.filters["kind"] = lambda block: type(block).__name__.lower()
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters |= {"shown": shown, "rows": _rows}
     return environment
+
+
+def _rows(table: Table, labelled: bool) -> Iterator[str]:
+    """The cells of each row."""
+    for at, row in enumerate(table.rows):
+        cells = []
+        for column, cell in enumerate(row):
+            tag = '<td class="text"' if column in table.text_columns else "<td"
+            if labelled and table.header:
+                tag += f' data-label="{escape(shown(table.header[column]))}"'
+            if table.shades and (shade := table.shades[at][column]):
+                tag += f' style="--shade:{shade:.2f}"'
+            if (at, column) in table.marked:
+                tag += " data-marked"
+            cells.append(f"{tag}>{escape(shown(str(cell)))}</td>")
+        yield "".join(cells)
+
+
+def _read(name: str) -> str:
+    return (TEMPLATES / name).read_text(encoding="utf-8")
 
 
 def _plotly_js() -> str:

@@ -30,7 +30,7 @@ def summary(
         [line for name, text in facts.items() for line in wrapped(text, width, f"{name:<10}")],
         *(table_lines(table, width, colour) for table in tables if table and table.rows),
     ]
-    if lines := [line for note in notes for line in wrapped(note, width, "- ")]:
+    if lines := [line for note in dict.fromkeys(notes) for line in wrapped(note, width, "- ")]:
         paragraphs.append([_styled("Notes", BOLD, colour), *lines])
     return "\n\n".join("\n".join(lines) for lines in paragraphs)
 

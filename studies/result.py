@@ -21,11 +21,11 @@ from ..backtests.run import run
 from ..backtests.settings import changed
 from ..backtests.tries import announce_tries
 from ..feeds.sources.kinds import FilePath
-from ..reports.study.page import equity_figure, render
+from ..reports.study.page import LISTED, equity_figure, render
 from ..reports.study.text import summary_text
 from ..signals.walk.forecast_table import ForecastTable
 from .analysis.comparison import Comparison
-from .analysis.summary import summarize
+from .analysis.summary import ranked_rows, summarize
 from .grid.table import commands, settings_table, varied_columns
 from .sweep.variant_trader import FIGURES
 
@@ -142,9 +142,12 @@ class StudyResult:
         tables = {"results": self.results.reset_index(), "equity": self.equity.reset_index()}
         if (tracks := self.tracks) is not None:
             tables["tracks.parquet"] = tracks
+        listed = ranked_rows(self.comparison, self.settings, self.results, self.comparison.ranking[:LISTED])
         texts = {
             "config.toml": self._config_text(),
-            "report.html": render(self.summary, self.settings, self.results["sharpe"], self.equity, ranks),
+            "report.html": render(
+                self.summary, listed, self.settings, self.results["sharpe"], self.equity, ranks
+            ),
         }
         tables["selection"], check = self.selection, partial(check_study_folder, plain=self._config)
         try:

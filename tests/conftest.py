@@ -32,23 +32,34 @@ def browser():
 
 @pytest.fixture
 def open_page(browser, tmp_path):
-    """`open_page(html, width)` checks a page in Chromium and returns it, as a playwright `Page`.
+    """`open_page(html, width, dark)` checks a page in Chromium and returns it, as a playwright `Page`.
 
-    It must draw every chart, log no error, request nothing and fit the width of the window.
+    It must draw every chart, log no error, request nothing, fit the width of the window, and name no folder
+    of this machine. `html` may be the path of a saved page.
     """
-    context = browser.new_context(offline=True)
+    # West of Greenwich, a date that is read as local time becomes the day before.
+    context, problems = browser.new_context(offline=True, timezone_id="America/Los_Angeles"), []
 
-    def check(html, width=1280):
-        file = tmp_path / f"page-{len(context.pages)}.html"
-        file.write_text(html, encoding="utf-8")
-        page, problems = context.new_page(), []
+    def own(request):
+        return request.url.startswith("data:") or (
+            request.url.startswith("file:") and request.is_navigation_request()
+        )
+
+    def check(html, width=1280, dark=False):
+        file = html if isinstance(html, Path) else tmp_path / f"page-{len(context.pages)}.html"
+        if file is not html:
+            file.write_text(html, encoding="utf-8")
+        source = file.read_text(encoding="utf-8")
+        assert not [folder for folder in (tmp_path.parent, Path.home()) if f"{folder}/" in source]
+        page = context.new_page()
+        page.emulate_media(color_scheme="dark" if dark else "light")
         page.on("console", lambda line: line.type in ("error", "warning") and problems.append(line.text))
         page.on("pageerror", lambda error: problems.append(str(error)))
-        page.on("request", lambda request: request.url != file.as_uri() and problems.append(request.url))
+        page.on("request", lambda request: own(request) or problems.append(request.url))
         page.set_viewport_size({"width": width, "height": 900})
         page.goto(file.as_uri())
         page.wait_for_selector("body[data-drawn]", timeout=120_000)
-        assert [problem for problem in problems if not problem.startswith("data:")] == []
+        assert problems == []
         for chart in page.locator(".chart").all():
             marks = chart.locator(".js-line, .point, .hm image").count()
             assert marks, f"nothing drawn in {chart.get_attribute('aria-label')}"
@@ -57,3 +68,4 @@ def open_page(browser, tmp_path):
 
     yield check
     context.close()
+    assert problems == []

@@ -119,14 +119,14 @@ def _gaps(experiment: Experiment) -> Table:
             cells = [
                 percent(experiment.mean(score, symbol=symbol, gap=gap, **model)) for score, gap in scores
             ]
-            rows.append([symbol, label, *cells])
+            rows.append([f"{symbol}: {label}", *cells])
         guesses = [experiment.mean(score, symbol=symbol) for score in ("commonest_class", "always_up")]
         rows.append(
-            [symbol, 'the commonest class; always "up"', *(percent(g) for g in guesses for _ in GAPS)]
+            [f'{symbol}: the commonest class; always "up"', *(percent(g) for g in guesses for _ in GAPS)]
         )
-    header = ["", "", "Class, with it", "Class, without", "Direction, with it", "Direction, without"]
+    header = ["", "Class, with it", "Class, without", "Direction, with it", "Direction, without"]
     note = "Without it, the networks read today's gap. Direction is the sign of the forecast return."
-    return Table("Accuracy with and without tomorrow's open", header, rows, note, text_columns=(0, 1))
+    return Table("Accuracy with and without tomorrow's open", header, rows, note)
 
 
 def _trading(experiment: Experiment, symbol: str) -> list[PageItem]:

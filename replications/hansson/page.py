@@ -129,13 +129,13 @@ def _trading(tests: Tests) -> Table:
             spread = f"{number(finals.min())} to {number(finals.max())}" if len(finals) > 1 else ""
             paper, *costly = (number(trial.median(signal=model, rule=rule)) for trial in trials)
             deflated = percent(test.tradable.median("deflated_sharpe", signal=model, rule=rule), 0)
-            rows.append([name, f"{model}, {rule.replace('-', '/')}", paper, spread, *costly, deflated])
+            rows.append([f"{name}: {model}, {rule.replace('-', '/')}", paper, spread, *costly, deflated])
         paper, *costly = (number(trial.hold[-1]) for trial in trials)
-        rows.append([name, "buy and hold", paper, "", *costly, ""])
-    header = ["", "", "Paper's terms", "Over seeds", "With costs", "Tradable, with costs", "Deflated Sharpe"]
+        rows.append([f"{name}: buy and hold", paper, "", *costly, ""])
+    header = ["", "Paper's terms", "Over seeds", "With costs", "Tradable, with costs", "Deflated Sharpe"]
     fills = [f"{TRADABLE_WORDS[test.prices.tradable_fill]} on {name}" for name, test in tests.items()]
     note = f"Medians over the seeds. Tradable means {', '.join(fills)}. The deflated ratio judges those runs."
-    return Table("Final value of 1", header, rows, note, text_columns=(0, 1))
+    return Table("Final value of 1", header, rows, note)
 
 
 def _statistics(experiment: Experiment) -> Table:
@@ -180,7 +180,7 @@ def _regression_charts(tests: Tests) -> list[PageItem]:
     for (name, test), model in product(tests.items(), REGRESSIONS):
         table, dates = _forecasts(test), test.dates[1:]
         traces = [
-            charts.line("return", dates, table["realized"], "#b8bfca", width=1),
+            charts.line("return", dates, table["realized"], charts.FAINT, width=1),
             charts.line("forecast", dates, table[model], charts.BLUE, width=1),
         ]
         residuals = charts.line("residual", dates, table["realized"] - table[model], charts.GREY, width=1)
@@ -196,7 +196,7 @@ def _probabilities(tests: Tests) -> list[PageItem]:
     for (name, test), model in product(tests.items(), CLASSIFIERS):
         rise = 0.5 + _forecasts(test)[model]
         traces = [
-            charts.line("P(fall)", test.dates[1:], 1 - rise, "#b8bfca", width=1),
+            charts.line("P(fall)", test.dates[1:], 1 - rise, charts.FAINT, width=1),
             charts.line("P(rise)", test.dates[1:], rise, charts.BLUE, width=1),
         ]
         blocks.append(_chart(f"{name}: {model}", traces))
@@ -218,7 +218,7 @@ def _equity_charts(tests: Tests) -> list[PageItem]:
     blocks: list[PageItem] = []
     for (name, test), model in product(tests.items(), TRADED):
         table = _equity(test)[0]
-        traces = [charts.line("buy and hold", test.dates, table["buy and hold"], "#b8bfca", width=3)]
+        traces = [charts.line("buy and hold", test.dates, table["buy and hold"], charts.FAINT, width=3)]
         for rule, colour in zip(RULES, charts.PALETTE):
             traces.append(charts.line(rule.replace("-", "/"), test.dates, table[f"{model} {rule}"], colour))
         blocks.append(_chart(f"{name}: {model}, on the paper's terms", traces, ".2f"))

@@ -11,6 +11,7 @@ from ...analyzers.significance import MIN_BARS, NOISE
 from ...core.formats import counted, percent
 from .. import charts
 from ..charts import BLUE, GREY, ORANGE, RED
+from ..drawdowns import drawdown_chart
 from ..page import Chart, PageItem, Table
 from .tables import curve_names
 
@@ -22,15 +23,17 @@ def equity(record: RunRecord, analysis: RunAnalysis) -> Chart:
     traces = _lines(record, {key: curve / cash for key, curve in record.curves.items()})
     note = "The growth of 1."
     if band is not None:
-        traces = [*charts.band("No skill, 5% to 95%", dates[band.bars], band.low, band.high), *traces]
+        low, high = (np.interp(range(len(dates)), band.bars, edge) for edge in (band.low, band.high))
+        edges = "No skill, 5th percentile", "No skill, 95th percentile"
+        traces = [*charts.band("No skill, 5% to 95%", dates, low, high, edges), *traces]
         note += " On any date, nine in ten no-skill draws with the same risks and costs lie in the band."
     figure = charts.figure(traces, y_format=",.4~g", log_y=record.ledger.ruined_on is None, height=400)
     return Chart("Equity after costs", figure, note)
 
 
 def drawdown(record: RunRecord) -> Chart:
-    falls = {key: curve / np.fmax.accumulate(curve) - 1 for key, curve in record.curves.items()}
-    return Chart("Drawdown", charts.figure(_lines(record, falls), y_format=".0%"), half=True)
+    curves = [(name, record.curves[key], COLOURS[key]) for key, name in curve_names(record).items()]
+    return drawdown_chart(record.market.dates, curves)
 
 
 def rolling_sharpe(record: RunRecord) -> Chart | None:
@@ -43,8 +46,8 @@ def rolling_sharpe(record: RunRecord) -> Chart | None:
     ratios = excess.rolling(window).mean() / spread.where(spread > 1e3 * NOISE) * record.bars_per_year**0.5
     if ratios["strategy"].isna().all():
         return None
-    figure = charts.figure(_lines(record, dict(ratios.items())), y_format=".2~f")
-    return Chart(f"Sharpe ratio over the last {counted(window, 'bar')}", figure, half=True)
+    figure = charts.figure(_lines(record, dict(ratios.items())), y_format=".2~f", height=240)
+    return Chart(f"Sharpe ratio over the last {counted(window, 'bar')}", figure)
 
 
 def calendar_returns(record: RunRecord) -> list[PageItem]:
@@ -63,9 +66,12 @@ def calendar_returns(record: RunRecord) -> list[PageItem]:
     scale = max(np.nanquantile(np.abs(grid), 0.95), 1e-4)
     shades = np.pad(np.clip(np.nan_to_num(grid) / scale, -1, 1), ((0, 0), (1, 1))).tolist()
     bars = [charts.bars(name, labels, years[key], COLOURS[key]) for key, name in names.items()]
+    year, month = divmod(int(np.nanargmin(grid)), 12)
+    worst = f"{calendar.month_name[month + 1]} {labels[year]}, at {rows[year][month + 1]}"
+    header, note = ["", *calendar.month_abbr[1:], "Year"], f"The worst month is outlined: {worst}."
     return [
         Chart("Yearly returns", charts.figure(bars, y_format=".0%"), "The first and last may be part years."),
-        Table("Monthly returns", ["", *calendar.month_abbr[1:], "Year"], rows, shades=shades),
+        Table("Monthly returns", header, rows, note, shades=shades, marked=[(year, month + 1)]),
     ]
 
 

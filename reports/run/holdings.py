@@ -1,17 +1,22 @@
 """What a run held and traded, and what each symbol earned. The CSV files have every row."""
 
+import math
+
 import numpy as np
 
 from ...analyzers.run_record import RunRecord
-from ...core.formats import counted, number, percent, significant, whole
+from ...core.formats import number, percent, significant, whole
 from ...strategies.accounting import STATUSES
 from .. import charts
-from ..page import Chart, PageItem, Table, Text
+from ..page import Chart, Holdings, PageItem, Table, Text
+from ..payload import packed_weights
 
 CHARTED_SYMBOLS = 20
 LISTED_SYMBOLS = 1000
 LISTED_ROWS = 100
 LABEL_LENGTH = 18
+HOLDINGS_BYTES = 1_500_000  # of the page
+MOST_WEIGHTS = 4_000_000
 
 
 def holdings_blocks(record: RunRecord) -> list[PageItem]:
@@ -21,48 +26,53 @@ def holdings_blocks(record: RunRecord) -> list[PageItem]:
     profits = ledger.profits().sum(axis=0)
     order = np.argsort(-profits, kind="stable")
     order = order[np.count_nonzero(ledger.history, axis=0)[order] > 0]
-    charted = (
-        [_weights(record), _contributions(record, profits, order), _exposure(record)] if len(order) else []
-    )
-    return [*charted, _symbols(record, profits, order), _last_holdings(record), _last_orders(record)]
-
-
-def _weights(record: RunRecord) -> Chart:
-    ledger, market = record.ledger, record.market
-    weights = ledger.history * market.marks
+    listed = [_symbols(record, profits, order), _last_holdings(record), _last_orders(record)]
+    if not len(order):
+        return [*listed]
+    weights = ledger.history * record.market.marks
     weights /= np.where(ledger.equity > 0, ledger.equity, np.inf)[:, None]
-    starts, width = _stretches(len(weights), 60)
+    charted = [_weights(record, weights), _contributions(record, profits, order), _exposure(record)]
+    return [*charted, _on_any_date(record, weights, np.sort(order)), *listed]
+
+
+def _weights(record: RunRecord, weights: np.ndarray) -> Chart:
+    market, width = record.market, max(len(weights) // 60, 1)
+    starts = np.arange(1, len(weights), width)
     means = np.add.reduceat(weights, starts) / np.diff(starts, append=len(weights))[:, None]
     shown = np.sort(np.argsort(-np.abs(means).sum(axis=0), kind="stable")[:CHARTED_SYMBOLS])
-    cells = charts.heatmap([], _labels(record, shown), means[:, shown].T, ".1%")
-    cells |= {"x": market.dates[starts].astype(str).tolist(), "texttemplate": "", "xgap": 0}
-    figure = charts.figure([cells], height=_height(len(shown)))
-    figure["layout"]["xaxis"]["type"] = "date"
+    cells = charts.stretches_map(market.dates, starts, _labels(record, shown), means[:, shown].T, ".1%")
     note = "Green is long and red is short" + (f", as means over {width:,} bars." if width > 1 else ".")
-    note += f" The {len(shown)} most held symbols." if len(shown) < len(market.symbols) else ""
-    return Chart("Weight of each symbol", figure, note, half=True)
+    if len(shown) < len(market.symbols):
+        note += f" The {len(shown)} most held of {len(market.symbols):,} symbols; pick a date below for all."
+    return Chart("Weight of each symbol", charts.figure([cells], height=_height(len(shown))), note, half=True)
 
 
 def _exposure(record: RunRecord) -> Chart:
     gross, net = (record.ledger.share_of_equity(column) for column in ("gross", "net"))
-    starts, width = _stretches(len(gross), 250)
+    sides = ("Long", (gross + net) / 2, charts.BLUE), ("Short", (net - gross) / 2, charts.RED)
     traces = [
-        charts.line(
-            name,
-            record.market.dates[starts],
-            np.add.reduceat(side, starts) / np.diff(starts, append=len(side)),
-            colour,
-            filled=True,
-        )
-        for name, side, colour in (
-            ("Long", (gross + net) / 2, charts.BLUE),
-            ("Short", (net - gross) / 2, charts.RED),
-        )
+        charts.line(name, record.market.dates, side, colour, width=1, filled=True)
+        for name, side, colour in sides
         if name == "Long" or np.abs(side).max() > 1e-9
     ]
-    note = f"Means over {counted(width, 'bar')}." if width > 1 else ""
-    figure = charts.figure(traces, y_format=".0%", height=170)
-    return Chart("Holdings as a share of equity", figure, note)
+    return Chart("Holdings as a share of equity", charts.figure(traces, y_format=".0%", height=170))
+
+
+def _on_any_date(record: RunRecord, weights: np.ndarray, held: np.ndarray) -> Holdings:
+    """Every bar, unless that would make the page too large."""
+    step = math.ceil(len(weights) * max(len(held), 200) / MOST_WEIGHTS)
+    while True:
+        rows = np.arange(len(weights))[::-step][::-1]
+        packed = packed_weights(weights[rows][:, held])
+        if len(packed) <= HOLDINGS_BYTES or len(rows) == 1:
+            break
+        step = math.ceil(step * len(packed) / HOLDINGS_BYTES)
+    note = (
+        "Shares of equity at that close, before the trades that it decides. A click on a chart picks a date."
+    )
+    note += f" This page has room for one bar in {step:,}; positions.csv has all." if step > 1 else ""
+    symbols = [record.market.symbols[column] for column in held]
+    return Holdings("Holdings on any date", record.market.dates.to_numpy()[rows], symbols, packed, note)
 
 
 def _contributions(record: RunRecord, profits: np.ndarray, order: np.ndarray) -> Chart:
@@ -136,12 +146,6 @@ def _labels(record: RunRecord, columns: np.ndarray) -> list[str]:
     names = [record.market.symbols[column] for column in columns]
     short = [name if len(name) <= LABEL_LENGTH else f"{name[: LABEL_LENGTH - 1]}…" for name in names]
     return short if len(set(short)) == len(short) else names
-
-
-def _stretches(rows: int, about: int) -> tuple[np.ndarray, int]:
-    """The first rows of equal stretches after the first decision, and their length."""
-    width = max(rows // about, 1)
-    return np.arange(1, rows, width), width
 
 
 def _height(symbols: int) -> int:

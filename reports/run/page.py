@@ -1,13 +1,14 @@
 """One run as report.html, as a notebook's output and as a Plotly figure."""
 
-from collections.abc import Iterable
 from typing import Any
 
 lazy from plotly.graph_objects import Figure
 
 from ...analyzers.analysis import RunAnalysis
+from ...analyzers.returns.drawdowns import worst_drawdowns
 from ...analyzers.run_record import RunRecord
 from ...core.formats import number, p_value, percent
+from ..drawdowns import drawdown_table
 from ..page import Bullets, Code, PageItem, Section, Table, Text, Tile, fill, render_page
 from . import charts as run_charts
 from . import tables as run_tables
@@ -28,13 +29,13 @@ def render(record: RunRecord, analysis: RunAnalysis) -> str:
         Text(TESTS_NOTE),
     ]
     stated = Table("This run", [], list(facts.items()), text_columns=(0, 1))
-    sections = [_section("Forecasts", forecasts)]
+    sections = [Section("Forecasts", forecasts)]
     if not record.scored_only:
         holdings = Section("Holdings and trades", holdings_blocks(record))
         sections = [*_trading_sections(record, analysis), *sections, holdings]
     sections += [
-        _section("Data and settings", [stated, Bullets(notes) if notes else None]),
-        _section("Repeat this run", [Code(record.command) if record.command else None]),
+        Section("Data and settings", [stated, Bullets(notes) if notes else None]),
+        Section("Repeat this run", [Code(record.command) if record.command else None]),
     ]
     subtitle = " · ".join([facts["Data"], facts["Period"].split(",")[0], f"{record.market.fill} fills"])
     tiles = [] if record.scored_only else _tiles(record, analysis)
@@ -47,6 +48,7 @@ def notebook_html(record: RunRecord, analysis: RunAnalysis) -> str:
     if not record.scored_only:
         tables = [
             run_tables.metrics_table(record),
+            _drawdowns(record),
             run_tables.luck_table(analysis),
             run_tables.attribution_table(analysis),
             *tables,
@@ -69,6 +71,7 @@ def _trading_sections(record: RunRecord, analysis: RunAnalysis) -> list[Section]
     performance = [
         run_charts.equity(record, analysis),
         run_charts.drawdown(record),
+        _drawdowns(record),
         run_charts.rolling_sharpe(record),
     ]
     figures: list[PageItem] = [
@@ -78,16 +81,16 @@ def _trading_sections(record: RunRecord, analysis: RunAnalysis) -> list[Section]
         run_tables.scenarios_table(analysis),
     ]
     return [
-        _section("Equity and risk", performance),
-        _section("Figures, costs and luck", figures),
-        _section("Known styles", [run_charts.attribution(analysis), run_tables.attribution_table(analysis)]),
-        _section("Years and months", run_charts.calendar_returns(record)),
+        Section("Equity and risk", performance),
+        Section("Figures, costs and luck", figures),
+        Section("Known styles", [run_charts.attribution(analysis), run_tables.attribution_table(analysis)]),
+        Section("Years and months", run_charts.calendar_returns(record)),
     ]
 
 
 def _tiles(record: RunRecord, analysis: RunAnalysis) -> list[Tile]:
     found, ours, theirs = analysis.statistics, record.metrics["strategy"], record.metrics["equal_weights"]
-    interval = f"95%: {number(found['sharpe_low'])} to {number(found['sharpe_high'])}"
+    interval = f"95% interval: {number(found['sharpe_low'])} to {number(found['sharpe_high'])}"
     returns = [
         Tile(run_tables.METRICS[key][0], percent(ours[key]), f"equal weights {percent(theirs[key])}")
         for key in ("total_return", "cagr", "max_drawdown")
@@ -103,5 +106,5 @@ def _tiles(record: RunRecord, analysis: RunAnalysis) -> list[Tile]:
     ]
 
 
-def _section(title: str, blocks: Iterable[PageItem | None]) -> Section:
-    return Section(title, [block for block in blocks if block is not None])
+def _drawdowns(record: RunRecord) -> Table | None:
+    return drawdown_table(worst_drawdowns(record.ledger.equity, record.market.dates))

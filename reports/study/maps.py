@@ -55,14 +55,18 @@ def _heat_map(sharpe: pd.Series, one: pd.Series, other: pd.Series) -> Chart | No
     grid = sharpe.groupby([one, other], observed=True).median().unstack()
     if grid.empty or min(grid.shape) < 2:
         return None
-    grid = (grid if len(grid) >= grid.shape[1] else grid.T).iloc[: 3 * MOST_LEVELS, :MOST_LEVELS]
+    whole = grid if len(grid) >= grid.shape[1] else grid.T
+    grid = whole.iloc[: 3 * MOST_LEVELS, :MOST_LEVELS]
+    note = "The first {} by {} of {} by {} values.".format(*grid.shape, *whole.shape) * (
+        grid.size < whole.size
+    )
     figure = charts.figure(
         [charts.heatmap(grid.columns, grid.index, grid.to_numpy(float))],
         x_title=str(grid.columns.name),
         y_title=str(grid.index.name),
         height=max(200, 80 + 26 * len(grid)),
     )
-    return Chart(f"Median Sharpe ratio by {grid.index.name} and {grid.columns.name}", figure, half=True)
+    return Chart(f"Median Sharpe ratio by {grid.index.name} and {grid.columns.name}", figure, note, half=True)
 
 
 def _profile(name: str, medians: pd.Series) -> Chart:

@@ -1,16 +1,28 @@
 """A study's report.html."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from ...core.formats import counted, number, p_value, percent
 from .. import charts
-from ..page import Bullets, Chart, Code, PageItem, Section, Table, Text, Tile, render_page
+from ..drawdowns import drawdown_chart, drawdown_table
+from ..page import Bullets, Chart, Code, Link, PageItem, Section, Table, Text, Tile, render_page
 from .maps import setting_blocks
-from .text import Summary, banner, failures_table, leaderboard, subtitle, tests_table
+from .text import (
+    PBO_READING,
+    Summary,
+    banner,
+    deflated_reading,
+    failures_table,
+    leaderboard,
+    spa_reading,
+    subtitle,
+    tests_table,
+)
 
+LISTED = 1000  # variants
 MOST_SYMBOLS = 30
 HEADLINE = {"total_return": percent, "cagr": percent, "sharpe": number, "max_drawdown": percent}
 HEADLINE_NAMES = ["Return", "CAGR", "Sharpe", "Drawdown"]
@@ -18,16 +30,24 @@ HEADLINE_NAMES = ["Return", "CAGR", "Sharpe", "Drawdown"]
 
 def render(
     summary: Summary,
+    listed: Sequence[Summary],
     settings: pd.DataFrame,
     sharpe: pd.Series,
     curves: pd.DataFrame,
     ranks: np.ndarray | None,
 ) -> str:
-    """`settings` and `sharpe` have a row for each variant. `ranks` come from the test for overfitting."""
-    best = [leaderboard(summary), _equity(summary, curves), *_spread(summary, sharpe.dropna())]
+    """`listed` are the leaderboard's rows. `settings` and `sharpe` have a row for each variant.
+
+    `ranks` come from the test for overfitting.
+    """
+    own_report = Link(
+        f"The full report of the best, variant {summary['best']['variant']}", "best/report.html"
+    )
+    best = [leaderboard(summary, listed), own_report, *_spread(summary, listed, sharpe.dropna())]
     depends = [*setting_blocks(settings[summary["varied"]], sharpe), *_seeds(summary)]
     sections = [
         Section("Which is best", best),
+        Section("Its equity and risk", _equity(summary, curves)),
         Section("Skill or luck", [tests_table(summary), *_overfitting(ranks), *_forecast_tests(summary)]),
         Section("What choosing would have earned", _selection(summary, curves)),
         Section("What it depends on", [*depends, *_periods(summary), *_costs(summary), *_symbols(summary)]),
@@ -49,9 +69,9 @@ def _tiles(summary: Summary) -> list[Tile]:
             number(summary["best"]["sharpe"]),
             f"{benchmark['name']}: {number(benchmark['sharpe'])}",
         ),
-        Tile("Deflated Sharpe ratio", percent(summary["deflated_sharpe"]), "skill at 95%"),
-        Tile("Overfitting", percent(summary["pbo"], 0), "50% with no skill"),
-        Tile("SPA p-value", p_value(summary["spa_p_value"]), "against matched benchmarks"),
+        Tile("Deflated Sharpe ratio", percent(summary["deflated_sharpe"]), deflated_reading(summary)),
+        Tile("Overfitting", percent(summary["pbo"], 0), PBO_READING),
+        Tile("SPA p-value", p_value(summary["spa_p_value"]), spa_reading(summary)),
         Tile("Chosen on the past", number(chosen.get("sharpe")), "Sharpe ratio"),
     ]
 
@@ -72,23 +92,38 @@ def equity_figure(summary: Summary, curves: pd.DataFrame) -> charts.Spec:
     return charts.figure(lines, y_format=",.4~g", log_y=True, height=340)
 
 
-def _equity(summary: Summary, curves: pd.DataFrame) -> Chart:
-    return Chart("Growth of 1, after costs", equity_figure(summary, curves[["best", "benchmark"]]))
+def _equity(summary: Summary, curves: pd.DataFrame) -> list[PageItem | None]:
+    falling = [
+        ("Best in hindsight", curves["best"].to_numpy(), charts.BLUE),
+        (summary["benchmark"]["name"], curves["benchmark"].to_numpy(), charts.GREY),
+    ]
+    return [
+        Chart("Growth of 1, after costs", equity_figure(summary, curves[["best", "benchmark"]])),
+        drawdown_chart(curves.index, falling),
+        drawdown_table(summary["best"]["drawdowns"], "The best variant's worst drawdowns"),
+    ]
 
 
-def _spread(summary: Summary, sharpe: pd.Series) -> list[PageItem]:
+def _spread(summary: Summary, listed: Sequence[Summary], sharpe: pd.Series) -> list[PageItem]:
     if sharpe.nunique() < 5:
         return []
-    quantiles = np.linspace(0, 1, min(len(sharpe), 200))
-    lines = [charts.line("Variants", quantiles, sharpe.quantile(quantiles), charts.BLUE)]
+    named = [row for row in listed if row["sharpe"] is not None]
+    places = sharpe.rank(ascending=False, method="first")
+    labels = [f"Variant {row['variant']}: {row['label']}" for row in named]
+    variants = [row["variant"] for row in named]
+    lines = [charts.points("Variants", places[variants], sharpe[variants], labels=labels, size=7)]
+    note = "Each point is a variant; hover to see which."
+    if len(rest := sharpe.drop(variants).sort_values(ascending=False)):
+        lines.append(charts.line("The rest", places[rest.index], rest, charts.FAINT) | {"hoverinfo": "skip"})
+        note += f" The line has the other {len(rest):,}."
     if (level := summary["benchmark"]["sharpe"]) is not None:
         lines.append(
-            charts.line(summary["benchmark"]["name"], [0, 1], [level, level], charts.GREY, dash="dash")
+            charts.line(
+                summary["benchmark"]["name"], [1, len(sharpe)], [level, level], charts.GREY, dash="dash"
+            )
         )
-    figure = charts.figure(
-        lines, x_format=".0%", y_format=".2f", x_title="Share of variants below", height=260
-    )
-    return [Chart("Sharpe ratios of all variants", figure)]
+    figure = charts.figure(lines, y_format=".2f", x_title="Place by Sharpe ratio", height=260)
+    return [Chart("Sharpe ratios of all variants", figure, note)]
 
 
 def _overfitting(ranks: np.ndarray | None) -> list[PageItem]:
@@ -177,7 +212,11 @@ def _periods(summary: Summary) -> list[PageItem]:
         values = [[row[name] for name in ("best", "median", "benchmark")] for row in rows]
         cells = [[str(row[first.lower()]), *map(show, each)] for row, each in zip(rows, values)]
         shades = [[0.0, *(float(np.clip((value or 0) / full, -1, 1)) for value in each)] for each in values]
-        return [Table(title, [first, *header], cells, note, half=True, shades=shades)] if rows else []
+        known = {(at, 1): each[0] for at, each in enumerate(values) if each[0] is not None}
+        worst = sorted(known, key=known.__getitem__)[:1]
+        note += f" The best variant's worst {first.lower()} is outlined."
+        table = Table(title, [first, *header], cells, note, half=True, shades=shades, marked=worst)
+        return [table] if rows else []
 
     regimes = "Thirds of the bars, by the benchmark's volatility over the 21 bars before."
     return [

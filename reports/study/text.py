@@ -1,14 +1,17 @@
 """A study's verdict and main tables, from its summary; and their form in a terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ...analyzers.selection.trials import SKILL_CONFIDENCE
 from ...analyzers.significance import SIGNIFICANT
 from ...core.formats import counted, number, p_value, percent
 from .. import terminal
 from ..page import Banner, Table
 
 type Summary = Mapping[str, Any]
+
+PBO_READING = "luck alone would give about 50%"
 
 
 def banner(summary: Summary) -> Banner:
@@ -84,20 +87,19 @@ def subtitle(summary: Summary) -> str:
     return f"{summary['data']}: {counted(summary['symbols'], 'symbol')}, {period} out of sample"
 
 
-def leaderboard(summary: Summary, most: int | None = None) -> Table:
-    members = summary["confidence_set"]
+def leaderboard(summary: Summary, ranked: Sequence[Summary]) -> Table:
     rows = [
         [
             str(row["variant"]),
-            row["label"],
+            row["label"] + ("" if row["same_as"] is None else f" (same as {row['same_as']})"),
             number(row["sharpe"]),
             percent(row["cagr"]),
             percent(row["max_drawdown"]),
             p_value(row["luck_p_value"]),
             percent(row["deflated_sharpe"]),
-            "n/a" if members is None else "yes" if row["variant"] in members else "no",
+            "n/a" if row["in_set"] is None else "yes" if row["in_set"] else "no",
         ]
-        for row in summary["leaders"][:most]
+        for row in ranked
     ]
     header = ["Variant", "Settings", "Sharpe", "CAGR", "Drawdown", "Luck p", "Deflated", "In set"]
     note = (
@@ -105,7 +107,28 @@ def leaderboard(summary: Summary, most: int | None = None) -> Table:
         "the deflated Sharpe ratio allows for all of them. Those in the 90% model confidence set cannot be "
         "told from the best."
     )
-    return Table("Leaderboard", header, rows, note, text_columns=(1,))
+    if len(rows) == (traded := summary["variants"] - summary["failed"]):
+        return Table("Leaderboard", header, rows, note, text_columns=(1,))
+    title = f"Leaderboard: the best {len(rows):,} of {traded:,}"
+    return Table(title, header, rows, f"{note} results.csv has them all.", text_columns=(1,))
+
+
+def deflated_reading(summary: Summary) -> str:
+    """What this study's figure means. The bare threshold beside it would read as a finding."""
+    if summary["deflated_sharpe"] is None:
+        return "could not be measured"
+    if summary["implausible"]:
+        return "void if the run looked ahead"
+    outcome = "reaches" if summary["deflated_sharpe"] >= SKILL_CONFIDENCE else "short of"
+    return f"{outcome} the {SKILL_CONFIDENCE:.0%} that a claim of skill needs"
+
+
+def spa_reading(summary: Summary) -> str:
+    if summary["spa_p_value"] is None:
+        return "could not be measured"
+    if summary["spa_p_value"] <= SIGNIFICANT:
+        return f"at most {SIGNIFICANT}: some variant beats its benchmark"
+    return f"above {SIGNIFICANT}: none clearly beats its benchmark"
 
 
 def tests_table(summary: Summary) -> Table:
@@ -113,13 +136,13 @@ def tests_table(summary: Summary) -> Table:
         "deflated_sharpe": [
             "Deflated Sharpe ratio",
             percent(summary["deflated_sharpe"]),
-            "skill at 95% or more",
+            deflated_reading(summary),
         ],
-        "pbo": ["Probability of backtest overfitting", percent(summary["pbo"]), "about 50% with no skill"],
+        "pbo": ["Probability of backtest overfitting", percent(summary["pbo"]), PBO_READING],
         "spa_p_value": [
             "Hansen's SPA p-value",
             p_value(summary["spa_p_value"]),
-            "at most 0.05 if some variant beats its matched benchmark after costs",
+            spa_reading(summary),
         ],
     }
     if "confidence_set" in summary:
@@ -148,7 +171,9 @@ def failures_table(summary: Summary, most: int | None = None) -> Table:
         ]
         for each in summary["failures"][:most]
     ]
-    note = "The error column of results.csv has the cause of each."
+    listed = sum(each["count"] for each in summary["failures"][:most])
+    note = f"These causes cover {listed:,} of them. " * (listed < summary["failed"])
+    note += "The error column of results.csv has the cause of each."
     return Table(
         f"{counted(summary['failed'], 'variant')} failed",
         ["Variants", "Cause"],
@@ -160,5 +185,5 @@ def failures_table(summary: Summary, most: int | None = None) -> Table:
 
 def summary_text(summary: Summary, colour: bool = False) -> str:
     facts = {"Run": summary["title"], "Data": subtitle(summary)}
-    tables = leaderboard(summary, 10), tests_table(summary), failures_table(summary, 10)
+    tables = leaderboard(summary, summary["leaders"][:10]), tests_table(summary), failures_table(summary, 10)
     return terminal.summary(banner(summary), facts, tables, summary["notes"], colour=colour)

@@ -1,15 +1,19 @@
-const figures = JSON.parse(document.getElementById("figures").textContent);
-const touch = matchMedia("(pointer: coarse)").matches;
-const config = { responsive: true, displayModeBar: false, showTips: false };
-const charts = [...document.querySelectorAll(".chart")];
-// Heights come first, so that the page does not jump while the charts are drawn.
-charts.forEach((chart, i) => (chart.style.height = `${figures[i].layout.height}px`));
-(async () => {
-  for (const [i, chart] of charts.entries()) {
-    const { data, layout } = figures[i];
-    // On a phone a drag must scroll the page, not zoom the chart.
-    await Plotly.newPlot(chart, data, { ...layout, dragmode: touch ? false : "zoom" }, config);
-    await new Promise((resolve) => setTimeout(resolve));
-  }
-  document.body.dataset.drawn = "true";
-})();
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const bytes = (base64) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+
+// Undoes script_json in payload.py.
+function unpacked(value) {
+  if (value === null || typeof value !== "object") return value;
+  if (Array.isArray(value)) return value.map(unpacked);
+  if ("calendar" in value) return calendars[value.calendar];
+  if ("f4" in value) return new Float32Array(bytes(value.f4).buffer);
+  if ("f8" in value) return new Float64Array(bytes(value.f8).buffer);
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, unpacked(item)]));
+}
+const { figures, holdings } = unpacked(packed);
+
+// Milliseconds, whatever the reader's time zone. Plotly writes a space before the time.
+const moment = (date) => Date.parse(date.length > 10 ? `${date.replace(" ", "T").replace(/T\d\d$/, "$&:00")}Z` : date);
+
+addEventListener("beforeprint", () => all("details:not([open])").forEach((fold) => (fold.open = fold.printed = true)));
+addEventListener("afterprint", () => all("details").forEach((fold) => fold.printed && (fold.open = fold.printed = false)));

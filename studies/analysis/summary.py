@@ -1,5 +1,6 @@
 """A study's summary.json, which its report is made from."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -44,12 +45,11 @@ def summarize(
         "bars_per_year": comparison.bars_per_year,
         **plan.shared.period,
         "varied": varied,
-        "best": _rows(results.loc[[comparison.best]])[0] | {"verified_difference": best_run.record.verified},
+        "best": _labelled(results.loc[[comparison.best]], settings, varied)[0]
+        | {"verified_difference": best_run.record.verified, "drawdowns": best_run.summary["drawdowns"]},
         "benchmark": {"name": benchmark, "partial": bool(np.isnan(curve[[0, -1]]).any())}
         | _headline(comparison, curve),
-        "leaders": _rows(
-            results.loc[comparison.distinct_ranking[:LEADERS]].drop(columns=["error", "command"])
-        ),
+        "leaders": ranked_rows(comparison, settings, results, comparison.distinct_ranking[:LEADERS]),
         "confidence_set": None if members is None else sorted(members.tolist()),
         "confidence_set_candidates": len(comparison.candidates),
         "selection": _selection(comparison),
@@ -63,18 +63,35 @@ def summarize(
         "undefined": comparison.reasons,
         "notes": _notes(comparison, best_run),
     }
-    for row in (summary["best"], *summary["leaders"], *summary["over_seeds"]):
-        shown = settings.loc[row["variant"], varied or settings.columns[:1]].dropna()
-        shown = shown.drop("seed", errors="ignore") if "seeds" in row else shown
-        row["label"] = variant_label(shown)
+    for row in summary["over_seeds"]:
+        shown = settings.loc[row["variant"], varied or settings.columns[:1]]
+        row["label"] = variant_label(shown.drop("seed", errors="ignore"))
     found = banner(summary)
     return summary | {"headline": found.headline, "verdict": list(found.sentences)}
 
 
-def variant_label(settings: pd.Series) -> str:
+def ranked_rows(
+    comparison: Comparison, settings: pd.DataFrame, results: pd.DataFrame, variants: np.ndarray
+) -> list[dict[str, Any]]:
+    """Rows of a leaderboard. `in_set` is None for a variant that was no candidate for the confidence set."""
+    varied, members = varied_columns(comparison.sweep.plan, settings), comparison.confidence_set
+    rows = _labelled(results.loc[variants].drop(columns=["error", "command"]), settings, varied)
+    for row, twin in zip(rows, comparison.twins[variants].tolist()):
+        row["same_as"] = None if twin == row["variant"] else twin
+        row["in_set"] = twin in members if members is not None and twin in comparison.candidates else None
+    return rows
+
+
+def _labelled(table: pd.DataFrame, settings: pd.DataFrame, varied: list[str]) -> list[dict[str, Any]]:
+    shown = settings.loc[table.index, varied or settings.columns[:1]].to_dict("records")
+    return [row | {"label": variant_label(values)} for row, values in zip(_rows(table), shown)]
+
+
+def variant_label(settings: pd.Series | Mapping[str, Any]) -> str:
     return ", ".join(
         typed(value) if name == "signal" else f"{name.rpartition('.')[2]} {typed(value)}"
         for name, value in settings.items()
+        if pd.isna(value) is not True
     )
 
 

@@ -10,6 +10,8 @@ import pytest
 import nextbar
 from nextbar import Forecast, Signal
 from nextbar.feeds.sources.simulated import simulate
+from nextbar.reports.page import Holdings
+from nextbar.reports.run import holdings
 from nextbar.reports.run.charts import calendar_returns
 from nextbar.reports.run.page import render
 from nextbar.reports.run.text import summary_text
@@ -32,6 +34,13 @@ class Constant(Signal):
 
     def predict(self, past):
         return np.full(len(past.symbols), self.value)
+
+
+class Coin(Signal):
+    train = 1
+
+    def predict(self, past):
+        return past.rng().standard_normal(len(past.symbols))
 
 
 def page_of(result):
@@ -77,7 +86,7 @@ def test_the_report_of_a_ruined_run_draws(ruined, open_page):
 @pytest.mark.parametrize("prices", [(10, 11), (10, 11, 12), (10, 11, 12, 9), (10,) * 90])
 def test_runs_with_little_to_show_print_no_nan(prices, value):
     result = nextbar.backtest(Constant(value=value), closes(*prices))
-    for text in (repr(result), result._repr_html_(), page_of(result).split('<script id="figures"')[0]):
+    for text in (repr(result), result._repr_html_(), page_of(result).split("<script>")[0]):
         assert not re.search(r"\b(nan|inf)\b", text, re.IGNORECASE)
         assert "because" in text
 
@@ -110,6 +119,9 @@ def test_monthly_returns_agree_with_pandas(result):
     table = calendar_returns(result.record)[1]
     months = (1 + result.returns).resample("ME").prod() - 1
     assert [cell for row in table.rows for cell in row[1:13] if cell] == [f"{value:z.1%}" for value in months]
+    ((row, column),) = table.marked
+    assert (int(table.rows[row][0]), column) == (months.idxmin().year, months.idxmin().month)
+    assert f"{months.idxmin():%B %Y}" in table.note
     years = (1 + result.returns).resample("YE").prod() - 1
     assert [(row[0], row[13]) for row in table.rows] == [(str(d.year), f"{v:.1%}") for d, v in years.items()]
 
@@ -117,10 +129,18 @@ def test_monthly_returns_agree_with_pandas(result):
 def test_a_notebook_gets_light_html_and_a_figure(result):
     html = result._repr_html_()
     assert len(html) < 20_000 and "<script" not in html and result.summary["headline"] in html
+    assert result.summary["drawdowns"][0]["trough"] in html
     strategy = next(trace for trace in result.plot().data if trace.name == "Strategy")
     assert strategy.y == pytest.approx(result.equity.to_numpy() / result.equity.iloc[0], rel=1e-5)
 
 
-def test_the_report_of_500_stocks_over_ten_years_is_small():
-    result = nextbar.backtest(Constant(), simulate(500, 2521).frame(), rebalance=21)
-    assert len(page_of(result).encode()) < 10_000_000
+def test_the_report_of_500_stocks_over_ten_years_is_small_with_every_date():
+    html = page_of(nextbar.backtest(Coin(), simulate(500, 2521).frame(), rule="long-short"))
+    assert len(html.encode()) < 7_000_000 and "has room for" not in html
+
+
+def test_holdings_that_would_not_fit_are_thinned_and_say_so(result, monkeypatch):
+    monkeypatch.setattr(holdings, "HOLDINGS_BYTES", 1000)
+    (block,) = [each for each in holdings.holdings_blocks(result.record) if isinstance(each, Holdings)]
+    step = int(re.search(r"room for one bar in (\d+); positions.csv", block.note)[1])
+    assert len(block.weights) <= 1000 and list(block.dates[::-1]) == list(result.equity.index[::-step])
