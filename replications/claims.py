@@ -1,6 +1,6 @@
 """A paper's claims, each with the criteria that decide it, and the words that follow from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +16,22 @@ SKILL = f"a deflated Sharpe ratio of at least {SKILL_CONFIDENCE:.0%}"
 
 @dataclass(frozen=True)
 class Check:
+    """`conditions` map the words for the failure of each to whether it is met."""
+
     criterion: str
     figure: str
-    met: bool
+    conditions: Mapping[str, bool]
+
+    @property
+    def met(self) -> bool:
+        return all(self.conditions.values())
+
+    @property
+    def unmet(self) -> str:
+        return "; ".join(words for words, met in self.conditions.items() if not met)
+
+    def also(self, criterion: str, figure: str, conditions: Mapping[str, bool]) -> Check:
+        return Check(self.criterion + criterion, self.figure + figure, {**self.conditions, **conditions})
 
 
 @dataclass(frozen=True)
@@ -33,13 +46,19 @@ class Claim:
         strict = "" if self.strict is None else "holds" if self.strict.met else "fails"
         return "reproduces" if self.paper.met else "does not reproduce", strict
 
+    def explained(self) -> list[str]:
+        """`words`, each with the conditions that failed."""
+        return [
+            f"{word}: {check.unmet}" if check and not check.met else word
+            for word, check in zip(self.words(), (self.paper, self.strict))
+        ]
+
 
 def skilled(check: Check, deflated: float) -> Check:
     """The check, and a result better than the luckiest of the variants tried would be expected to have."""
-    return Check(
-        f"{check.criterion}, with {SKILL}",
-        f"{check.figure}; deflated Sharpe {percent(deflated, 0)}",
-        check.met and deflated >= SKILL_CONFIDENCE,
+    short = f"the deflated Sharpe ratio, {percent(deflated)}, is short of {SKILL_CONFIDENCE:.0%}"
+    return check.also(
+        f", with {SKILL}", f"; deflated Sharpe {percent(deflated)}", {short: deflated >= SKILL_CONFIDENCE}
     )
 
 
@@ -49,11 +68,18 @@ def lead(check: Check, gains: np.ndarray, tried: int) -> Check:
         p = corrected(mean_test(gains).p_value, tried)
     except Undefined:
         p = 1.0
-    return Check(
-        f"{check.criterion}, and the daily difference has p ≤ {SIGNIFICANT} when multiplied by {tried}",
-        f"{check.figure}; corrected p {p_value(p)}",
-        check.met and p <= SIGNIFICANT,
+    return check.also(
+        f", and the daily difference has p ≤ {SIGNIFICANT} when multiplied by {tried}",
+        f"; corrected p {p_value(p)}",
+        significant("corrected p", p),
     )
+
+
+def significant(name: str, p: float | None) -> dict[str, bool]:
+    """A condition of a `Check`."""
+    if p is None:
+        return {f"there is no {name}": False}
+    return {f"the {name}, {p_value(p)}, is above {SIGNIFICANT}": p <= SIGNIFICANT}
 
 
 def corrected(p: float, tried: int) -> float:
@@ -68,6 +94,7 @@ def claims_frame(claims: Sequence[Claim]) -> pd.DataFrame:
             if check is not None:
                 row |= {f"{side}_criterion": check.criterion, f"{side}_figure": check.figure}
                 row[f"{side}_verdict"] = word
+                row[f"{side}_unmet"] = check.unmet or None
         rows.append(row)
     return pd.DataFrame(rows)
 
@@ -85,19 +112,19 @@ def verdict(claims: Sequence[Claim], terms: Sequence[str]) -> Banner:
 def claims_section(claims: Sequence[Claim]) -> Section:
     rows, shades, criteria = [], [], []
     for place, claim in enumerate(claims, 1):
-        (paper, strict), checks = claim.words(), (claim.paper, claim.strict)
+        (paper, strict), checks = claim.explained(), (claim.paper, claim.strict)
         figures = [check.figure if check else "" for check in checks]
         tints = [0.0 if check is None else 0.5 if check.met else -0.5 for check in checks]
-        rows.append([str(place), claim.text, figures[0], paper, figures[1], strict])
-        shades.append([0, 0, 0, tints[0], 0, tints[1]])
+        rows.append([f"{place}. {claim.text}", figures[0], paper, figures[1], strict])
+        shades.append([0, 0, tints[0], 0, tints[1]])
         criteria.append([str(place), *(check.criterion if check else "" for check in checks)])
-    header = ["", "The paper says", "On the paper's terms", "Verdict", "Strict test", "Verdict"]
+    header = ["The paper says", "On the paper's terms", "Verdict", "Strict test", "Verdict"]
     note = "Each verdict is computed by its criterion below. A claim that only describes has no strict test."
-    rules = ["", "It reproduces if", "It holds in the strict test if"]
+    rules = ["Claim", "It reproduces if", "It holds in the strict test if"]
     return Section(
         "Claims",
         [
-            Table("The paper's claims beside our figures", header, rows, note, False, range(1, 6), shades),
+            Table("The paper's claims beside our figures", header, rows, note, False, range(5), shades),
             Table("Criteria", rules, criteria, text_columns=(1, 2), folded=True),
         ],
     )

@@ -67,6 +67,8 @@ class Replication:
             paper, strict = claim.words()
             words = paper + (f"; strict test {strict}" if strict else "")
             claims += wrapped(claim.text, MAX_WIDTH, f"{place:>2}  {words:<38}")
+            for said in claim.explained():
+                claims += wrapped(f"({said})", MAX_WIDTH, " " * 42) if ": " in said else []
         verdict = self.verdict
         paragraphs = [
             wrapped(self.subtitle, MAX_WIDTH),

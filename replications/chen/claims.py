@@ -33,7 +33,10 @@ def _reaches(experiment: Experiment, claimed: float, score: str, share: float, *
     least = claimed - 2 * math.sqrt(claimed * (1 - claimed) / days)
     criterion = f"It reaches {percent(least)}: the paper's figure less two standard errors"
     found = [experiment.mean(score, gap=gap, **model) for gap in (TOMORROW, TODAY)]
-    return [Check(criterion, percent(value), value >= least) for value in found]
+    return [
+        Check(criterion, percent(value), {f"it is short of {percent(least)}": value >= least})
+        for value in found
+    ]
 
 
 def _accuracy(experiment: Experiment, signal: str, inputs: str, claimed: float) -> Claim:
@@ -51,7 +54,8 @@ def _strong_rises(experiment: Experiment) -> Claim:
 def _better(text: str, experiment: Experiment, first: dict[str, str], second: dict[str, str]) -> Claim:
     def check(gap: str) -> Check:
         own, other = (experiment.mean(gap=gap, **model) for model in (first, second))
-        return Check("Its accuracy is higher", f"{percent(own, 2)}, against {percent(other, 2)}", own > other)
+        figure = f"{percent(own, 2)}, against {percent(other, 2)}"
+        return Check("Its accuracy is higher", figure, {"its accuracy is no higher": own > other})
 
     gains = experiment.daily_hits(gap=TODAY, **first) - experiment.daily_hits(gap=TODAY, **second)
     return Claim(text, check(TOMORROW), lead(check(TODAY), gains, COMPARISONS))
@@ -64,7 +68,9 @@ def _best_size(experiment: Experiment) -> Claim:
     return Claim(
         f"Of 4 to 10 hidden units, {PAPER_HIDDEN} is best.",
         Check(
-            "No size is more accurate, for dbn on linear inputs", figure, found[PAPER_HIDDEN] == found[best]
+            "No size is more accurate, for dbn on linear inputs",
+            figure,
+            {f"{best} units are more accurate": found[PAPER_HIDDEN] == found[best]},
         ),
     )
 
@@ -77,7 +83,7 @@ def _training_time(experiment: Experiment) -> Claim:
         Check(
             "The mean CPU time of training is lower in both cases, with the epochs of the training table",
             "{} s against {} s, and {} s against {} s".format(*map(number, (dbn, nn, linear, log))),
-            dbn < nn and linear < log,
+            {"dbn is no faster than nn": dbn < nn, "linear inputs are no faster than log": linear < log},
         ),
     )
 
@@ -90,7 +96,7 @@ def _trades(experiment: Experiment) -> Claim:
         return Check(
             f"Long/short from the open on {symbol} ends above holding it, with the median seed",
             f"{number(final)} on {symbol}, against {number(hold)} for holding",
-            final > hold,
+            {"it does not end above holding": final > hold},
         )
 
     paper = experiment.trials[experiment.index, TOMORROW, "paper"]

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...analyzers.significance import SIGNIFICANT
 from ...core.formats import number, p_value
-from ..claims import Check, Claim, lead, skilled
+from ..claims import Check, Claim, lead, significant, skilled
 from ..experiments import Trial, where
 from .experiment import NETWORKS, PREPROCESSING, RULES, SHOWN, SIZES, Experiment
 
@@ -36,7 +36,7 @@ def _beats_both(experiment: Experiment, strategy: dict[str, Any]) -> Claim:
         return Check(
             "It ends above the index, and above ar with the same rule and k",
             f"{number(own)}, against {number(ar)} for ar and {number(index)} for the index",
-            experiment.beats_both(trial, strategy),
+            {"it does not end above ar": own > ar, "it does not end above the index": own > index},
         )
 
     paper, tradable = experiment.parts["paper"].values()
@@ -48,22 +48,30 @@ def _best(trial: Trial) -> Check:
     ranked = [where(trial.table, signal=each["signal"])["final"] for each in SHOWN]
     places = [int((finals > trial.median(**each)).sum()) + 1 for finals, each in zip(ranked, SHOWN)]
     figure = "places {}, {} and {} among each model's ten".format(*places)
-    return Check("Each ends highest among its model's ten strategies", figure, max(places) == 1)
+    firsts = {f"{name(each)} is not first": place == 1 for each, place in zip(SHOWN, places)}
+    return Check("Each ends highest among its model's ten strategies", figure, firsts)
 
 
 def _networks_win(experiment: Experiment) -> Claim:
     paper, tradable = experiment.parts["paper"].values()
-    free, costly = (sum(experiment.beats_both(t, each) for each in STRATEGIES) for t in (paper, tradable))
-    criterion = f"Over half of the networks' {len(STRATEGIES)} strategies end above both"
+
+    def check(trial: Trial) -> Check:
+        wins = sum(experiment.beats_both(trial, each) for each in STRATEGIES)
+        return Check(
+            f"Over half of the networks' {len(STRATEGIES)} strategies end above both",
+            f"{wins} of {len(STRATEGIES)} beat both",
+            {"that is not over half": 2 * wins > len(STRATEGIES)},
+        )
+
     spa = tradable.result.comparison.spa_p_value
     return Claim(
         "The networks are a reliable aid to trading: their portfolios beat autoregression and the index.",
-        Check(criterion, f"{free} of {len(STRATEGIES)} beat both", 2 * free > len(STRATEGIES)),
-        Check(
-            f"{criterion}, and Hansen's SPA test of all {len(tradable.table)} against their "
-            f"benchmarks has p ≤ {SIGNIFICANT}",
-            f"{costly} of {len(STRATEGIES)} beat both; SPA p {p_value(spa)}",
-            2 * costly > len(STRATEGIES) and spa is not None and spa <= SIGNIFICANT,
+        check(paper),
+        check(tradable).also(
+            f", and Hansen's SPA test of all {len(tradable.table)} against their benchmarks has "
+            f"p ≤ {SIGNIFICANT}",
+            f"; SPA p {p_value(spa)}",
+            significant("SPA p", spa),
         ),
     )
 
@@ -74,7 +82,8 @@ def _preprocessing_helps(experiment: Experiment) -> Claim:
     def check(trial: Trial) -> Check:
         figure = f"{number(trial.median(**ica))} with ICA, {number(trial.median(**none))} with none"
         criterion = f"{name(ica)} ends higher with ICA than with no pre-processing"
-        return Check(criterion, figure, trial.median(**ica) > trial.median(**none))
+        higher = trial.median(**ica) > trial.median(**none)
+        return Check(criterion, figure, {"it ends no higher with ICA": higher})
 
     paper, tradable = experiment.parts["preprocessing"].values()
     gains = tradable.mean_returns(**ica) - tradable.mean_returns(**none)
@@ -90,7 +99,8 @@ def _mean_reversion(experiment: Experiment) -> Claim:
     def check(trial: Trial) -> Check:
         wins = sum(trial.median(**each) > trial.median(**each | {"rule": "A"}) for each in pairs)
         criterion = f"Rule B ends above rule A in over half of the {len(pairs)} pairs of network and k"
-        return Check(criterion, f"B beats A in {wins} of {len(pairs)} pairs", 2 * wins > len(pairs))
+        figure = f"B beats A in {wins} of {len(pairs)} pairs"
+        return Check(criterion, figure, {"that is not over half": 2 * wins > len(pairs)})
 
     paper, tradable = experiment.parts["paper"].values()
     rule_a, rule_b = (tradable.mean_returns(signal=NETWORKS, rule=rule) for rule in RULES)

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from contextlib import contextmanager
 from dataclasses import replace
@@ -234,9 +235,18 @@ def test_report_shows_every_claim_with_its_criteria(name, request, open_page, tm
     folder = result.save(tmp_path / "out")
     assert {file.stem for file in folder.glob("*.csv")} == {"claims", *result.tables}
     assert pd.read_csv(folder / "claims.csv")["paper_verdict"].equals(result.claims["paper_verdict"])
-    text = open_page((folder / "report.html").read_text(encoding="utf-8"), 420).locator("main").text_content()
-    for claim in result.checked:
+    page = open_page((folder / "report.html").read_text(encoding="utf-8"), 390)
+    text, cards = page.locator("main").text_content(), page.locator("table").first.locator("tbody tr").all()
+    for claim, card, row in zip(result.checked, cards, result.summary["claims"], strict=True):
         assert all(part in text for part in (claim.text, claim.paper.figure, claim.paper.criterion))
+        assert card.locator("td").first.bounding_box()["width"] > 340
+        for side, word in (("paper", "does not reproduce"), ("strict", "fails")):
+            assert (row[f"{side}_verdict"] == word) == bool(row[f"{side}_unmet"])
+            assert not row[f"{side}_unmet"] or f"{word}: {row[f'{side}_unmet']}" in card.inner_text()
+    page.emulate_media(media="print")
+    assert page.get_by_text(result.checked[0].paper.criterion).first.evaluate(
+        "cell => cell.checkVisibility()"
+    )
 
 
 def test_command_prints_the_main_table(stocks, monkeypatch, tmp_path, capsys):
@@ -254,12 +264,16 @@ def test_command_prints_the_main_table(stocks, monkeypatch, tmp_path, capsys):
 
 
 def test_strict_checks_need_the_result_and_the_correction():
-    met, missed = Check("c", "f", True), Check("c", "f", False)
+    met, missed = Check("c", "f", {"it lost": True}), Check("c", "f", {"it lost": False})
     assert [skilled(*case).met for case in ((met, 0.96), (met, 0.94), (missed, 0.99))] == [True, False, False]
     noise = np.random.default_rng(0).standard_normal(2500)
     gains = noise - noise.mean() + 0.045  # about 2.2 standard errors
     assert [lead(met, gains, tried).met for tried in (1, 20)] == [True, False]
     assert not lead(missed, gains, 1).met and not lead(met, 0 * gains, 1).met
+    short = "the deflated Sharpe ratio, 94.6%, is short of 95%"
+    assert Claim("", met, skilled(met, 0.946)).explained() == ["reproduces", f"fails: {short}"]
+    assert skilled(missed, 0.946).unmet == f"it lost; {short}" and skilled(missed, 0.99).unmet == "it lost"
+    assert re.fullmatch(r"the corrected p, 0\.\d+, is above 0.05", lead(met, gains, 20).unmet)
     claims = [Claim("", met, met), Claim("", met, missed), Claim("", met), Claim("", missed, met)]
     assert verdict(claims, []).headline == (
         "Of 4 claims, 3 reproduce. The strict test leaves 1 of the 2 put to it."
