@@ -12,6 +12,7 @@ from ...analyzers.returns.performance import activity, performance
 from ...analyzers.returns.scenarios import equal_weight_account
 from ...analyzers.returns.track import SERIES, Track
 from ...backtests.prepare import PreparedRun
+from ...core.user_state import leaving_no_state
 from ...signals.inputs.targets import realized_returns
 from ...signals.walk.forecast_table import ForecastTable
 from ...strategies.ledger import Ledger, run_ledger
@@ -43,7 +44,8 @@ class VariantTrader:
         market = self._markets[prepared.fill]
         ranking = self._ranking if hidden is None else self._ranking.without(hidden)
         forecasts = replace(self.forecasts, value=ranking.values)
-        return prepared.trader().trade(forecasts, market, prepared.terms(), ranking)
+        with leaving_no_state(prepared.rule):
+            return prepared.trader().trade(forecasts, market, prepared.terms(), ranking)
 
 
 @dataclass
