@@ -65,7 +65,7 @@ class AuditRuns:
         self.signal: Signal = signal
         train = settings["train"] or signal.train
         history = train if signal.min_history is None else signal.min_history
-        first = max(train, history)
+        first = max(train + signal.bars_before_window(), history)
         rows = first + REFITS * BARS_PER_REFIT
         source = _invented(rows, settings["seed"]) if settings["data"] is None else settings["data"]
         dataset = load_data(source, **pick(settings, *READER_SETTINGS))

@@ -71,7 +71,7 @@ def with_absolute_files(value: Any) -> Any:
 def plain_source(name: str, source: Any) -> str:
     if isinstance(source, Plugin | type):
         plugin = source if isinstance(source, type) else type(source)
-        return plugin.label() if plugin.__module__.startswith("nextbar.") else OBJECT  # type: ignore[attr-defined]
+        return plugin.cli_name() if plugin.__module__.startswith("nextbar.") else OBJECT  # type: ignore[attr-defined]
     if not isinstance(source, str | Path):
         return OBJECT
     if name in ("signal", "rule"):

@@ -36,7 +36,7 @@ class NamedPlugin:
         return cls(role, spec, spec if isinstance(spec, found) else found)
 
     def prefixes(self) -> set[str]:
-        return {name.lower() for name in (self.role, plugin_name(self.spec), self.source.label())}
+        return {name.lower() for name in (self.role, plugin_name(self.spec), self.source.cli_name())}
 
 
 def create_plugins(settings: Settings) -> tuple[Signal | None, Rule, list[str]]:
@@ -94,14 +94,14 @@ def flattened(parameters: Mapping[str, Any], prefixes: Collection[str]) -> dict[
 def plugin_name(spec: Any) -> str:
     """What to call a signal or a rule in titles, and before the dot in `--set NAME.parameter`."""
     if not isinstance(spec, str | Path):
-        return spec.label()
+        return spec.cli_name()
     file = split_file_spec(spec)
     return str(spec) if file is None else file[1] or file[0].stem
 
 
 def _checked(signal: Signal, settings: Settings) -> Signal:
     """Refuses reserved attributes that cannot work."""
-    name = signal.label()
+    name = signal.cli_name()
     reserved = {"train": BarCount, "refit": Spacing, "horizon": BarCount, "min_history": Natural | None}
     for attribute, kind in reserved.items():
         setattr(signal, attribute, convert(f"The {attribute} of {name}", getattr(signal, attribute), kind))

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_json_flag(parser)
     parser.add_argument(
         "--select-every",
-        metavar="N|weekly|monthly|never",
+        metavar="N|weekly|monthly|quarterly|yearly|never",
         help="bars between the choices of walk-forward selection (default: a quarter of a year)",
     )
     add_settings(parser)

@@ -20,7 +20,7 @@ class Plugin:
         vars(self).update(self.converted(values))
         for name, annotation in self.parameter_types().items():
             if not hasattr(self, name):
-                raise UserError(f"{self.label()} has no default for '{name}': give --set {name}=VALUE.")
+                raise UserError(f"{self.cli_name()} has no default for '{name}': give --set {name}=VALUE.")
             check_limits(name, getattr(self, name), unwrapped(annotation)[1])
         self.validate()
 
@@ -28,9 +28,11 @@ class Plugin:
         """Raises `UserError` for parameters that cannot work."""
 
     @classmethod
-    def label(cls) -> str:
+    def cli_name(cls) -> str:
         """The name on the command line: `MeanReversion` is `mean-reversion`."""
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_", "-", cls.__name__).lower()
+
+    label = cli_name
 
     @classmethod
     def parameter_types(cls) -> dict[str, Any]:
@@ -41,7 +43,7 @@ class Plugin:
         known = cls.parameter_types()
         for name in values:
             if name not in known:
-                raise unknown(f"{cls.label()} parameter", name, known)
+                raise unknown(f"{cls.cli_name()} parameter", name, known)
         return {name: convert(name, value, known[name]) for name, value in values.items()}
 
     def parameters(self) -> dict[str, Any]:

@@ -58,7 +58,7 @@ class Catalog[P: Plugin]:
             except UserError, PluginError:
                 raise
             except (Exception, SystemExit) as error:
-                raise blame(f"Creating the {self.noun} {kind.label()}", error) from error
+                raise blame(f"Creating the {self.noun} {kind.cli_name()}", error) from error
         vars(plugin).pop("_user_code", None)
         if code := UserCode(plugin):
             vars(plugin)["_user_code"] = code

@@ -177,7 +177,7 @@ class Memory:
             _WRITTEN[type(self._plugin)] = written | clean, tried | {token}
         elif clean:
             raise UserError(
-                f"{self._plugin.label()} depends on what an earlier refit or run left in "
+                f"{self._plugin.cli_name()} depends on what an earlier refit or run left in "
                 f"{', '.join(sorted({name for _, name in clean}))}. Keep state on self, not in a global or "
                 "on the class."
             )

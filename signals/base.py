@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..core.parameters import Plugin
 from ..core.values import Interval
 from ..feeds.bars import Bars
+from .inputs.labels import Label
 from .inputs.lags import Lagged, lagged, latest_returns
 
 type PerSymbol = ArrayLike | Mapping[str, float]
@@ -76,6 +77,14 @@ class Signal(Plugin):
     def latest(self, past: Bars, lags: int) -> np.ndarray:
         """The inputs that go with `lagged` on the current bar: (symbols, lags), oldest first."""
         return latest_returns(past, lags)
+
+    def declared_label(self) -> Label:
+        """What the forecasts are about, and so what they are scored against."""
+        return Label("return", self.horizon)
+
+    def bars_before_window(self) -> int:
+        """How far its inputs look back from the window's first row. Above 0, any earlier row may count."""
+        return 0
 
     def learns(self) -> bool:
         """Whether there is anything to fit."""

@@ -86,5 +86,5 @@ class Network(Batched):
 
     def _device(self) -> str:
         if find_spec("torch") is None:
-            raise UserError(f"The signal {self.label()} needs PyTorch. Install it with: pip install torch")
+            raise UserError(f"The signal {self.cli_name()} needs PyTorch. Install it with: pip install torch")
         return training.chosen_device(self.device)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from ..inputs.labels import Label, LabelKind
+
 
 @dataclass
 class ForecastTable:
@@ -22,6 +24,13 @@ class ForecastTable:
     kind: str = "score"
     horizon: int = 1
     fits: pd.DataFrame = field(default_factory=pd.DataFrame)
+    label_kind: LabelKind = "return"
+    skip: int = 0
+
+    @property
+    def label(self) -> Label:
+        """What the forecasts are scored against."""
+        return Label(self.label_kind, self.horizon, self.skip)
 
     def through(self, row: int) -> ForecastTable:
         """Forecasts that are complete up to `row`. A strategy asks this of a table and of a live signal."""

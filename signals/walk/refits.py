@@ -91,8 +91,8 @@ def run_refits(
             step = "predict"
             if isinstance(model, Batched) and model.keeps_bars_apart():
                 for bar in span[::batch]:
-                    inputs = [model.bar_inputs(past_on(each)) for each in range(bar, span.stop)[:batch]]
-                    _store_bars(block, bar - first, model.answer_bars(np.array(inputs)))
+                    pasts = [past_on(each) for each in range(bar, span.stop)[:batch]]
+                    _store_bars(block, bar - first, model.answer_pasts(pasts))
                 continue
             for bar in span:
                 answer = model.predict(past if bar == span.start else past_on(bar))
@@ -101,7 +101,7 @@ def run_refits(
                     answer = answer.value
                 values[bar - first] = per_symbol(answer, symbols)
     except (Exception, SystemExit) as error:
-        raise blame(f"Signal {signal.label()}, in {step} on {bars.date_text(bar)}", error) from error
+        raise blame(f"Signal {signal.cli_name()}, in {step} on {bars.date_text(bar)}", error) from error
     return block
 
 

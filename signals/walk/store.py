@@ -22,6 +22,7 @@ from ...feeds.bars import Bars
 from ...feeds.schedule import Schedule
 from ..base import Signal
 from ..batched import Causal
+from ..inputs.shared import forget_inputs
 from ..networks.base import gpus_used
 from .fingerprint import built_in_name, digest, fingerprint, opts_in
 from .refits import RefitBlock, attempt_refits
@@ -59,12 +60,13 @@ class Store:
                         self._write(block, *places)
                     if isinstance(block, RefitBlock) and block.forgot:
                         self._say_once(
-                            f"{job.signal.label()} keeps state in a global or on its class. That is undone "
-                            "at each refit, since refits must not depend on each other."
+                            f"{job.signal.cli_name()} keeps state in a global or on its class. That is "
+                            "undone at each refit, since refits must not depend on each other."
                         )
                     yield block
                 next(computed, None)  # lets the workers wind down
         finally:
+            forget_inputs()
             if self._unpruned:
                 self._prune()
 
@@ -156,7 +158,8 @@ class RefitJob:
     def key(self, spans: list[range]) -> str:
         """Covers only the rows that the block may see, so that it outlives the arrival of new bars."""
         schedule, stop = self.schedule, spans[-1].stop
-        start = 0 if isinstance(self.signal, Causal) else schedule.window_start(spans[0].start)
+        looks_back = isinstance(self.signal, Causal) or self.signal.bars_before_window()
+        start = 0 if looks_back else schedule.window_start(spans[0].start)
         seen = self.bars[start:stop]
         windows = [(span.start - start, schedule.window_start(span.start) - start) for span in spans]
         peeks = self.signal.next_open and "open" in seen.fields
@@ -191,7 +194,7 @@ def _computed(asked: Asked, workers: Workers) -> Generator[RefitBlock | Exceptio
         for block, (job, spans) in zip(blocks, asked):
             if isinstance(block, WorkerDied):
                 date = job.bars.date_text(spans[0].start)
-                block = WorkerDied(f"Signal {job.signal.label()}, in the refits from {date}: {block}")
+                block = WorkerDied(f"Signal {job.signal.cli_name()}, in the refits from {date}: {block}")
             yield block
 
 

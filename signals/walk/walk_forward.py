@@ -35,8 +35,9 @@ class WalkForward(AbstractContextManager):
         self._seasoned = seasoned(bars, schedule.min_history)[rows]
         self._allowed = self._seasoned & tradable(bars)[rows]
         self._listed = bars.listed[rows]
+        values, label = np.full(self._allowed.shape, np.nan), signal.declared_label()
         self._forecasts = ForecastTable(
-            np.full(self._allowed.shape, np.nan), kind=signal.kind, horizon=signal.horizon
+            values, kind=signal.kind, horizon=label.horizon, label_kind=label.kind, skip=label.skip
         )
         self._counts: dict[str, list[int]] = {"fitted": [], "failed": [], "unconverged": []}
         self._numbers: dict[str, dict[int, float]] = {}  # what `fit` returned, by name and refit
@@ -62,13 +63,13 @@ class WalkForward(AbstractContextManager):
             failed, fitted = fits["failed"].sum(), fits["fitted"].sum()
             if failed > fitted:
                 raise UserError(
-                    f"Signal {self.signal.label()}: {failed} of {failed + fitted} fits failed. "
+                    f"Signal {self.signal.cli_name()}: {failed} of {failed + fitted} fits failed. "
                     "Check that the prices vary and that --train is long enough for the model."
                 )
         return self._forecasts
 
     def _fill(self, blocks: Iterable[RefitBlock | Exception]) -> Generator[None]:
-        with progress(f"Forecasting with {self.signal.label()}", len(self._allowed)) as advance:
+        with progress(f"Forecasting with {self.signal.cli_name()}", len(self._allowed)) as advance:
             for block in blocks:
                 if isinstance(block, Exception):
                     raise block
@@ -108,7 +109,11 @@ class WalkForward(AbstractContextManager):
                 if name != "date" and name not in self._counts:
                     kept = value[symbols] if value.ndim else value
                     self._numbers.setdefault(name, {})[number] = kept.mean() if kept.size else np.nan
-        for counts, flags in zip(self._counts.values(), (fitted, due & failed, fitted & unconverged)):
+        outcomes = [fitted, due & failed, fitted & unconverged]
+        if self.signal.pooled:  # one fit, however many symbols it serves
+            lost = failed.all(axis=1, keepdims=True)
+            outcomes = [~lost, lost, (unconverged & ~failed).any(axis=1, keepdims=True)]
+        for counts, flags in zip(self._counts.values(), outcomes):
             counts += flags.sum(axis=1).tolist()
 
     def _refuse_impossible(self, name: str, values: np.ndarray, first_bar: int) -> None:
@@ -118,7 +123,7 @@ class WalkForward(AbstractContextManager):
         if wrong.any():
             cell = tuple(np.argwhere(wrong)[0])
             raise UserError(
-                f"Signal {self.signal.label()}, in predict on {self.bars.date_text(first_bar + cell[0])}: "
+                f"Signal {self.signal.cli_name()}, in predict on {self.bars.date_text(first_bar + cell[0])}: "
                 f"{'the forecast' if name == 'value' else name} for {self.bars.symbols[cell[1]]} is "
                 f"{values[cell]}. Return NaN for no forecast."
             )

@@ -134,7 +134,7 @@ class Sweep:
                 ]
                 continue
             if isinstance(batch, WorkerDied):
-                self.errors[int(variants[0])] = WorkerDied(f"Rule {task[2][0].rule.label()}: {batch}")
+                self.errors[int(variants[0])] = WorkerDied(f"Rule {task[2][0].rule.cli_name()}: {batch}")
             else:
                 self.figures[variants] = batch.figures
                 self.returns[variants], self.active[variants] = batch.returns, batch.active
@@ -159,9 +159,7 @@ class Sweep:
             if not left:
                 continue
             full = self._forecasts[number]
-            forecasts = ForecastTable(
-                full.value, volatility=full.volatility, kind=full.kind, horizon=full.horizon
-            )
+            forecasts = replace(full, prob_up=None, classes=None, fits=full.fits[:0])
             model = self.parts(left[0])[0]
             model = replace(model, settings=changed(model.settings, data=None, forecasts=None, factors=None))
             for part in batched(left, size):

@@ -13,7 +13,6 @@ from ...analyzers.returns.scenarios import equal_weight_account
 from ...analyzers.returns.track import SERIES, Track
 from ...backtests.prepare import PreparedRun
 from ...core.user_state import leaving_no_state
-from ...signals.inputs.targets import realized_returns
 from ...signals.walk.forecast_table import ForecastTable
 from ...strategies.ledger import Ledger, run_ledger
 from ...strategies.market import Market
@@ -77,7 +76,7 @@ def trade_batch(
     @lru_cache(64)
     def hits(rows: int) -> float | None:
         period = model.bars[model.schedule.first :][:rows]
-        return hit_rate(forecasts.value[:rows], realized_returns(period, forecasts.horizon))
+        return hit_rate(forecasts.value[:rows], forecasts.label.values(period))
 
     for place, trading in enumerate(tradings):
         try:

@@ -21,7 +21,7 @@ needs_torch = pytest.mark.skipif(find_spec("torch") is None, reason="needs torch
 
 
 def each(*signals):
-    return pytest.mark.parametrize("signal", signals, ids=lambda signal: signal.label())
+    return pytest.mark.parametrize("signal", signals, ids=lambda signal: signal.cli_name())
 
 
 quick = each(
@@ -337,7 +337,7 @@ from nextbar.signals.walk.walk_forward import forecast
 bars = simulate(1, 200)
 for name in ("lstm", "lstm-deep", "lstm-softmax", "lstm-deep-softmax", "dbn", "nn"):
     signal = SIGNALS.create(name)
-    assert signal.label() == name and signal.parameters()["device"] == "auto"
+    assert signal.cli_name() == name and signal.parameters()["device"] == "auto"
     try:
         forecast(signal, bars, plan(bars, 120, 40))
     except UserError as error:

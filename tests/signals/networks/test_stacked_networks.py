@@ -224,7 +224,7 @@ def examples_for(signal):
 SHORT = [LSTMDeep(epochs=1), LSTMDeepSoftmax(epochs=1, lookback=2), DBN(epochs=1, hidden=(8, 5))]
 
 
-@pytest.mark.parametrize("signal", SHORT, ids=lambda signal: signal.label())
+@pytest.mark.parametrize("signal", SHORT, ids=lambda signal: signal.cli_name())
 def test_training_keeps_every_tensor_on_the_chosen_device(signal):
     """`meta` is a device that every machine has."""
 
@@ -242,7 +242,7 @@ def test_training_keeps_every_tensor_on_the_chosen_device(signal):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
-@pytest.mark.parametrize("signal", SHORT, ids=lambda signal: signal.label())
+@pytest.mark.parametrize("signal", SHORT, ids=lambda signal: signal.cli_name())
 def test_cuda_trains_as_the_cpu_does(signal):
     cpu, cuda = (train(signal.architecture(), examples_for(signal), device)[1] for device in ("cpu", "cuda"))
     np.testing.assert_allclose(cuda["loss"], cpu["loss"], rtol=1e-3)
