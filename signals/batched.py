@@ -5,10 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.limits import Count
 from ..feeds.bars import Bars
 from .base import EXTRAS, Forecast, Signal
-from .inputs.lags import Lagged, check_window, latest_returns
 
 FEWEST_ROWS = 10
 FLAT = 1e-10  # returns that vary less than this are constant
@@ -54,18 +52,3 @@ class Causal(Signal):
 
     def predict(self, past: Bars) -> np.ndarray:
         return self.answer_rows(past, len(past) - 1)[0]
-
-
-class LaggedModel(Batched):
-    """Learns the coming return from the last few."""
-
-    lags: Count = 10
-    horizon: Count = 1
-    pooled: bool = False
-
-    def training_rows(self, past: Bars) -> Lagged:
-        check_window(past, self.lags + self.horizon - 1 + FEWEST_ROWS)
-        return self.lagged(past, self.lags)
-
-    def bar_inputs(self, past: Bars) -> np.ndarray:
-        return latest_returns(past, self.lags)

@@ -7,7 +7,7 @@ SIGNALS = Catalog(
     Signal,
     method="predict",
     package=__package__,
-    contract=("__init__", "base", "batched", "catalog", "per_symbol"),
+    contract=("__init__", "base", "batched", "catalog", "lagged", "learner", "per_symbol"),
     built_in={
         "ar": "linear:AR",
         "haken-pca": "haken:HakenPCA",
@@ -28,6 +28,7 @@ SIGNALS = Catalog(
         "sklearn": "estimator:Sklearn",
         "ridge": "linear:Ridge",
         "gbm": "estimator:GBM",
+        "lightgbm": "boosting:Lightgbm",
         "ensemble": "ensemble:Ensemble",
     },
 )

@@ -1,4 +1,6 @@
-"""Linear regressions on lagged returns: the benchmark of Golovachev's paper, and ridge."""
+"""Linear regressions: the benchmark of Golovachev's paper, and ridge."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -6,10 +8,13 @@ from ..core.compiled import kernel
 from ..core.limits import NotNegative
 from ..feeds.bars import Bars
 from .base import FitNotes, Forecast, Signal
-from .batched import FEWEST_ROWS, FLAT, LaggedModel
+from .batched import FEWEST_ROWS, FLAT
 from .inputs.lags import latest_returns, training_returns
+from .inputs.rows import Rows
 from .kernels.cholesky import solve_in_place
 from .kernels.lag_windows import NO_VARIANCE, SINGULAR, Lags, window_moments
+from .lagged import LaggedModel
+from .learner import importances
 
 
 class AR(Signal):
@@ -54,24 +59,48 @@ def regress_last(means: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray,
 
 
 class Ridge(LaggedModel):
-    """Ridge regression on lagged returns."""
+    """Ridge regression on lagged returns or on formulas."""
 
     alpha: NotNegative = 100.0
 
-    kind = "return"
     cacheable = True
+    row_by_row = True
+
+    def learn(self, rows: Rows) -> FitNotes:
+        inputs, labels = rows.inputs, rows.labels
+        self._constant = labels.mean()  # the inputs are centred
+        moments = inputs.T @ inputs + self.alpha * np.eye(inputs.shape[1])
+        self._slopes = np.linalg.lstsq(moments, inputs.T @ (labels - self._constant))[0]
+        return {"importances": importances(self._slopes, rows.names)}
+
+    def answer(self, rows: Rows) -> np.ndarray:
+        return self._constant + np.einsum("ri,i->r", rows.inputs, self._slopes)  # the same in any batch
+
+    def _all_at_once(self) -> bool:
+        """Lagged returns make tables of one shape for all symbols, which are solved together."""
+        own = (type(self).learn, type(self).answer) == (Ridge.learn, Ridge.answer)
+        return own and self._formulas is None and self._plain()
 
     def fit(self, past: Bars) -> FitNotes:
-        rows = self.training_rows(past)
+        if not self._all_at_once():
+            return super().fit(past)
+        rows = self.lagged_rows(past)
         if self.pooled:
             table = np.column_stack(rows.pooled())[None]
             valid = np.ones(table.shape[:2], dtype=bool)
         else:
             table, valid = np.concatenate([rows.inputs, rows.targets[:, :, None]], axis=2), rows.valid
         self._constant, self._slopes = _ridge(table, valid, self.alpha)
-        return {"failed": np.broadcast_to(np.isnan(self._constant), len(past.symbols))}
+        failed = np.isnan(self._constant)
+        return {
+            "failed": np.broadcast_to(failed, len(past.symbols)),
+            "importances": importances(np.abs(self._slopes[~failed]).sum(axis=0), self.lag_names()),
+        }
 
-    def answer_bars(self, inputs: np.ndarray) -> Forecast:
+    def answer_pasts(self, pasts: Sequence[Bars]) -> Forecast:
+        if not self._all_at_once():
+            return super().answer_pasts(pasts)
+        inputs = np.array([latest_returns(past, self.lags) for past in pasts])
         return Forecast(self._constant + (inputs * self._slopes).sum(axis=2))
 
 

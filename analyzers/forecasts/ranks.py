@@ -39,8 +39,12 @@ def paired(forecasts: np.ndarray, realized: np.ndarray) -> tuple[np.ndarray, np.
     return np.where(missing, np.nan, forecasts), np.where(missing, np.nan, realized)
 
 
-def ranking(forecasts: np.ndarray, realized: np.ndarray) -> RankQuality:
-    """Ranks across symbols on each bar; with fewer symbols than quantiles, each symbol's bars over time."""
+def ranking(forecasts: np.ndarray, realized: np.ndarray, earned: np.ndarray | None = None) -> RankQuality:
+    """Ranks across symbols on each bar; with fewer symbols than quantiles, each symbol's bars over time.
+
+    The quantiles' returns come from `earned`, where what is `realized` is not in returns.
+    """
+    earned = realized if earned is None else earned
     counts = (~np.isnan(forecasts) & ~np.isnan(realized)).sum(axis=1)
     if not counts.any():
         raise Undefined(NOTHING_TO_SCORE)
@@ -48,26 +52,28 @@ def ranking(forecasts: np.ndarray, realized: np.ndarray) -> RankQuality:
     if across:
         rows = np.flatnonzero(counts >= QUANTILES)
         chunks = np.array_split(rows, min(len(rows), 1 + forecasts.size // CELLS_AT_ONCE))
-        parts = [_ranked(forecasts[chunk], realized[chunk], axis=1) for chunk in chunks]
+        parts = [_ranked(forecasts[chunk], realized[chunk], earned[chunk], axis=1) for chunk in chunks]
         ic = np.concatenate([part[0] for part in parts])
         totals, sizes = np.sum([part[1] for part in parts], axis=0)
     else:
         rows = np.arange(len(forecasts))
-        ic, (totals, sizes) = _ranked(forecasts.T, realized.T, axis=0)
+        ic, (totals, sizes) = _ranked(forecasts.T, realized.T, earned.T, axis=0)
     known = ~np.isnan(ic)
     if not known.any():
         raise Undefined("the forecasts or the returns are all tied")
     return RankQuality(across, rows[known], ic[known], totals / np.where(sizes > 0, sizes, np.nan))
 
 
-def _ranked(forecasts: np.ndarray, realized: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+def _ranked(
+    forecasts: np.ndarray, realized: np.ndarray, earned: np.ndarray, axis: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Ranks within rows. Gives the mean product of scores along `axis`, and each quantile's sum and count."""
     forecasts, realized = paired(forecasts, realized)
     places = percentiles(forecasts)
     products = rank_scores(places) * rank_scores(percentiles(realized))
     known = ~np.isnan(products)
     quantile = (places[known] * QUANTILES).astype(int)
-    tallies = [np.bincount(quantile, weights, QUANTILES) for weights in (realized[known], None)]
+    tallies = [np.bincount(quantile, weights, QUANTILES) for weights in (earned[known], None)]
     return row_means(products if axis == 1 else products.T), np.array(tallies)
 
 

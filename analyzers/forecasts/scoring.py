@@ -1,17 +1,19 @@
 """Every statistic that applies to a run's forecasts, whatever was traded."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...feeds.bars import Bars
+from ...signals.inputs.labels import Label
 from ...signals.inputs.targets import realized_returns
 from ...signals.walk.forecast_table import ForecastTable
 from ..named_statistics import NamedStatistics
 from ..significance import MIN_BARS, NOTHING_TO_SCORE, Undefined, bar_totals, mean_test
 from . import accuracy
+from .decay import ic_by_horizon
 from .ranks import RankQuality, ranking
 
 VARIANCE_WINDOW = 252
@@ -19,16 +21,19 @@ VARIANCE_WINDOW = 252
 
 @dataclass
 class Scores:
+    label: Label = field(default_factory=Label)
     statistics: NamedStatistics = field(default_factory=NamedStatistics)
     ranking: RankQuality | None = None
     confusion: accuracy.Confusion | None = None
+    ic_by_horizon: dict[int, float | None] = field(default_factory=dict)
 
     def summary(self) -> dict[str, Any]:
-        summary: dict[str, Any] = dict(self.statistics.values)
+        summary: dict[str, Any] = {"label": asdict(self.label), **self.statistics.values}
         if self.ranking:
             summary["ranked"] = "across symbols" if self.ranking.across_symbols else "over time"
             returns = self.ranking.quantile_returns.tolist()
             summary["quantile_returns"] = [None if np.isnan(value) else value for value in returns]
+            summary["rank_ic_by_horizon"] = {str(bars): ic for bars, ic in self.ic_by_horizon.items()}
         if self.confusion:
             summary["class_edges"] = list(self.confusion.edges)
             summary["confusion"] = self.confusion.counts.tolist()
@@ -37,8 +42,8 @@ class Scores:
 
 
 def score_forecasts(forecasts: ForecastTable, realized: np.ndarray, period: Bars, history: Bars) -> Scores:
-    """`realized` has the targets on the rows of `period`. `history` also has the bars before them."""
-    scores = Scores()
+    """`realized` has the labels on the rows of `period`. `history` also has the bars before them."""
+    scores = Scores(label := forecasts.label)
     pair, horizon, found = (forecasts.value, realized), forecasts.horizon, scores.statistics
     with found.measuring("always_up_rate") as values:
         values.append(accuracy.always_up_rate(*pair))
@@ -47,8 +52,10 @@ def score_forecasts(forecasts: ForecastTable, realized: np.ndarray, period: Bars
     with found.measuring("pesaran_timmermann", "pesaran_timmermann_p_value") as values:
         values += accuracy.pesaran_timmermann(*pair, horizon)
     with found.measuring("rank_ic") as values:
-        scores.ranking = ranking(*pair)
+        earned = None if label.in_returns else replace(label, kind="excess").values(period)
+        scores.ranking = ranking(*pair, earned)
         values.append(scores.ranking.ic.mean())
+        scores.ic_by_horizon = ic_by_horizon(forecasts.value, period, label, scores.ranking)
     with found.measuring("rank_ic_p_value") as values:
         if scores.ranking is None:
             raise Undefined(found.reasons["rank_ic"])

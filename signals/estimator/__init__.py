@@ -1,7 +1,7 @@
-"""scikit-learn's regressors and classifiers on lagged returns, and a preset."""
+"""scikit-learn's regressors and classifiers as learners, and a preset."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,34 +11,19 @@ lazy from sklearn.exceptions import ConvergenceWarning
 
 from ...core.errors import UserError
 from ...core.limits import Count, Positive
-from ...feeds.bars import Bars
 from ..base import FitNotes, Forecast
-from ..batched import FEWEST_ROWS, FLAT, LaggedModel
+from ..inputs.rows import Rows
+from ..lagged import LaggedModel
+from ..learner import importances
 from .lookup import create_estimator
+from .validation import final_step, fit_by_date, splits_at_random
 
 # The parts of scikit-learn that are known to answer each row without regard to the others in the call.
 ROW_BY_ROW = (
     "decomposition._pca", "discriminant_analysis", "ensemble", "linear_model", "naive_bayes", "neighbors",
     "neural_network", "pipeline", "preprocessing", "svm", "tree",
 )  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """An estimator with the scaling of its window. A regressor's target is scaled too."""
-
-    model: Any
-    input_mean: np.ndarray
-    input_scale: np.ndarray
-    target_mean: float
-    target_scale: float
-    method: str
-    converged: bool
-
-    def answer(self, inputs: np.ndarray) -> np.ndarray:
-        output = getattr(self.model, self.method)((inputs - self.input_mean) / self.input_scale)
-        output = output[:, 1] if self.method == "predict_proba" else np.ravel(output)
-        return self.target_mean + self.target_scale * output
+BOOSTERS = ("lightgbm.", "xgboost.")  # so do these libraries
 
 
 class LaggedEstimator(LaggedModel):
@@ -49,84 +34,91 @@ class LaggedEstimator(LaggedModel):
 
     def validate(self) -> None:
         self._template = template = self.build()
-        self.kind = "score" if is_classifier(template) else "return"
-        methods = ("predict_proba", "decision_function") if self.kind == "score" else ()
+        self._classifies = is_classifier(template)
+        methods = ("predict_proba", "decision_function") if self._classifies else ()
         self._method = next((name for name in methods if hasattr(template, name)), "predict")
         self._row_by_row = _is_row_by_row(template)
+        if self.inputs is not None and splits_at_random(template):
+            raise UserError(
+                f"{type(final_step(template)).__name__} stops early on a random split, which would share "
+                "dates with its training rows. Turn that off, or use histogram boosting or lightgbm."
+            )
 
-    def fit(self, past: Bars) -> FitNotes:
-        rows, count = self.training_rows(past), len(past.symbols)
-        self._fits: list[Fitted | None] = [None] * count
-        if self.pooled:
-            inputs, targets = rows.pooled()
-            self._fits = [self._try_fit(inputs, targets, past.rng(), len(targets))] * count
-        else:
-            for column in np.flatnonzero(past.listed[-1]).tolist():
-                rng = past.rng(past.symbols[column])
-                self._fits[column] = self._try_fit(*rows.of(column), rng, rows.targets.shape[1])
-        return {
-            "failed": [fit is None for fit in self._fits],
-            "unconverged": [fit is not None and not fit.converged for fit in self._fits],
-        }
+    def _own_kind(self) -> Any:
+        return "score" if self._classifies else "return"
 
-    def keeps_bars_apart(self) -> bool:
-        return super().keeps_bars_apart() and self._row_by_row
+    def answers_rows_apart(self) -> bool:
+        return (
+            self._row_by_row if type(self).answer is LaggedEstimator.answer else super().answers_rows_apart()
+        )
 
-    def bar_inputs(self, past: Bars) -> np.ndarray:
-        return np.where(past.universe[-1][:, None], super().bar_inputs(past), np.nan)
-
-    def answer_bars(self, inputs: np.ndarray) -> Forecast:
-        answers, ready = np.full(inputs.shape[:2], np.nan), ~np.isnan(inputs[:, :, 0])
-        served = [(self._fits[0], slice(None))] if self.pooled else zip(self._fits, range(len(self._fits)))
-        with warnings.catch_warnings(action="ignore"):
-            for fit, columns in served:
-                if fit is not None and (rows := ready[:, columns]).any():
-                    answers[:, columns][rows] = fit.answer(inputs[:, columns][rows])
-        answers[np.isinf(answers)] = np.nan
-        return Forecast(answers - 0.5, answers) if self._method == "predict_proba" else Forecast(answers)
-
-    def _try_fit(
-        self, inputs: np.ndarray, targets: np.ndarray, rng: np.random.Generator, full_rows: int
-    ) -> Fitted | None:
-        """None where these rows cannot be fitted; an error where `full_rows` of plain noise cannot either."""
-        if len(targets) < FEWEST_ROWS or targets.std() < FLAT:
-            return None
-        if self.kind == "score" and np.count_nonzero(targets > 0) in (0, len(targets)):
-            return None
+    def learn(self, rows: Rows) -> FitNotes:
+        """A failure where these rows cannot be fitted; an error if a full window of noise cannot either."""
+        if self._classifies and np.count_nonzero(rows.labels > 0) in (0, len(rows)):
+            return {"failed": True}
         try:
-            return self._fit(inputs, targets, rng)
+            return self._fit(rows)
         except ValueError, ArithmeticError:
             pass
         try:
-            self._fit(rng.standard_normal((full_rows, self.lags)), rng.standard_normal(full_rows), rng)
+            self._fit(self._noise_like(rows))
         except ValueError as error:
             if _is_sklearns(self._template):  # a user's own estimator keeps its traceback
                 raise UserError(f"{type(self._template).__name__} cannot be fitted. {error}") from None
             raise
-        return None
+        return {"failed": True}
 
-    def _fit(self, inputs: np.ndarray, targets: np.ndarray, rng: np.random.Generator) -> Fitted | None:
-        model = clone(self._template)
+    def answer(self, rows: Rows) -> np.ndarray | Forecast:
+        with warnings.catch_warnings(action="ignore"):
+            answers = self._answers(rows.inputs)
+        answers[np.isinf(answers)] = np.nan
+        return Forecast(answers - 0.5, answers) if self._method == "predict_proba" else answers
+
+    def _answers(self, inputs: np.ndarray) -> np.ndarray:
+        output = np.asarray(getattr(self.model, self._method)(inputs), dtype=float)
+        return self._shift + self._stretch * (
+            output[:, 1] if self._method == "predict_proba" else output.ravel()
+        )
+
+    def _noise_like(self, rows: Rows) -> Rows:
+        reach, bars = self._label.reach, rows.bars
+        if not self.pooled:
+            bars = np.arange(len(rows.calendar) - reach - (0 if self._formulas else self.lags - 1))
+        return replace(
+            rows,
+            bars=bars,
+            columns=np.zeros_like(bars),
+            read=lambda bars, _: rows.rng.standard_normal((len(bars), len(rows.names))),
+            known=(rows.rng.standard_normal(len(bars)), bars + reach),
+        )
+
+    def _fit(self, rows: Rows) -> FitNotes:
+        self.model = model = clone(self._template)
         for name, value in model.get_params().items():
             if name.rpartition("__")[2] == "random_state" and value is None:
-                model.set_params(**{name: int(rng.integers(2**31))})
-        mean, scale = inputs.mean(axis=0), inputs.std(axis=0)
-        scale[scale < FLAT] = 1.0
-        if self.kind == "return":
-            shift, stretch = targets.mean(), targets.std()
-            labels = (targets - shift) / stretch
+                model.set_params(**{name: int(rows.rng.integers(2**31))})
+        for part in (model, *model.get_params().values()):
+            _quiet_and_on_one_thread(part)
+        if self._classifies:
+            self._shift, self._stretch = (-0.5 if self._method == "predict" else 0.0), 1.0
+            labels = (rows.labels > 0).astype(int)
         else:
-            shift, stretch = (-0.5 if self._method == "predict" else 0.0), 1.0
-            labels = (targets > 0).astype(int)
+            self._shift, self._stretch = rows.labels.mean(), rows.labels.std()
+            labels = (rows.labels - self._shift) / self._stretch
+        last = rows.inputs[-1:].copy()
         with warnings.catch_warnings(record=True, action="always") as caught:
-            model.fit((inputs - mean) / scale, labels)
-            converged = not any(issubclass(warning.category, ConvergenceWarning) for warning in caught or ())
-            fit = Fitted(model, mean, scale, shift, stretch, self._method, converged)
-            return fit if np.isfinite(fit.answer(inputs[-1:])).all() else None
+            fit_by_date(model, rows, labels)
+            unconverged = any(issubclass(warning.category, ConvergenceWarning) for warning in caught or ())
+            if not np.isfinite(self._answers(last)).all():
+                return {"failed": True}
+        sizes = _sizes(model, len(rows.names))
+        return {"unconverged": unconverged} | (
+            {} if sizes is None else {"importances": importances(sizes, rows.names)}
+        )
 
 
 class Sklearn(LaggedEstimator):
-    """Any scikit-learn regressor or classifier on lagged returns, per symbol or pooled."""
+    """Any scikit-learn regressor or classifier on lagged returns or formulas, per symbol or pooled."""
 
     estimator: Any = "LinearRegression"
 
@@ -135,7 +127,7 @@ class Sklearn(LaggedEstimator):
 
 
 class GBM(LaggedEstimator):
-    """Gradient-boosted trees on lagged returns, pooled over the universe."""
+    """Gradient-boosted trees on lagged returns or formulas, pooled over the universe."""
 
     pooled: bool = True
     trees: Count = 100
@@ -155,6 +147,31 @@ class GBM(LaggedEstimator):
         )
 
 
+def _quiet_and_on_one_thread(part: Any) -> None:
+    """LightGBM and XGBoost would take every core in each worker, and LightGBM prints at each fit."""
+    if type(part).__module__.startswith(BOOSTERS) and hasattr(part, "get_params"):
+        given = part.get_params()
+        quiet = (
+            {"verbose": -1} if "num_leaves" in given and not {"verbose", "verbosity"} & given.keys() else {}
+        )
+        part.set_params(n_jobs=given["n_jobs"] or 1, **quiet)
+
+
+def _sizes(model: Any, inputs: int) -> np.ndarray | None:
+    """How much each input counts, where the estimator says so and no earlier step has mixed them."""
+    last = final_step(model)
+    if last is not model and not all(hasattr(step, "scale_") for _, step in model.steps[:-1]):
+        return None
+    if trees := getattr(last, "_predictors", None):  # histogram boosting has no public account of its splits
+        nodes = np.concatenate([tree.nodes for each in trees for tree in each])
+        splits = nodes[nodes["is_leaf"] == 0]
+        return np.bincount(splits["feature_idx"], splits["gain"], inputs)
+    for name in ("feature_importances_", "coef_"):
+        if np.size(sizes := getattr(last, name, ())) == inputs:
+            return np.ravel(sizes)
+    return None
+
+
 def _is_sklearns(estimator: Any) -> bool:
     return type(estimator).__module__.startswith("sklearn.")
 
@@ -163,6 +180,6 @@ def _is_row_by_row(part: Any) -> bool:
     """False if any part is the user's own, which might scale a bar by the later bars of the same call."""
     if isinstance(part, dict | list | tuple):
         return all(map(_is_row_by_row, part.values() if isinstance(part, dict) else part))
-    if type(part).__module__.startswith(tuple(f"sklearn.{name}" for name in ROW_BY_ROW)):
+    if type(part).__module__.startswith((*BOOSTERS, *(f"sklearn.{name}" for name in ROW_BY_ROW))):
         return _is_row_by_row(part.get_params(deep=False)) if hasattr(part, "get_params") else False
     return part is None or isinstance(part, str | int | float | np.number)

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...feeds.bars import Bars
 from ...feeds.schedule import tradable
-from .formulas import Formulas
+lazy from .formulas import Formulas
 
 BAND_CELLS = 20_000_000
 SPARE_BYTES = 250_000_000  # of the bands that the latest training window does not use

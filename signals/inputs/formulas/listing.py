@@ -48,7 +48,7 @@ def _listed(source: FormulaSource) -> Iterator[Entry]:
         text = _text(os.fspath(item) if isinstance(item, os.PathLike) else item)
         if isinstance(item, str) and text.lower() in NAMED_SETS:
             yield from _listed(NAMED_SETS[text.lower()]())
-        elif isinstance(item, os.PathLike) or _names_a_file(text):
+        elif isinstance(item, os.PathLike) or names_a_file(text):
             yield from _lines(_read(Path(text).expanduser()), f"{text}, line {{}}")
         elif re.fullmatch(r"alpha\d{3}", text.lower()):
             raise unknown("set of formulas", text, NAMED_SETS)
@@ -64,7 +64,7 @@ def _text(item: object) -> str:
     return item.strip()
 
 
-def _names_a_file(text: str) -> bool:
+def names_a_file(text: str) -> bool:
     """No formula ends in a suffix. A bare word is a field, even beside a file called `close`."""
     suffix = re.fullmatch(r"[^\n#=]*\.[A-Za-z]{2,10}", text)
     return bool(suffix) or (not text.isidentifier() and os.path.isfile(os.path.expanduser(text)))
