@@ -79,16 +79,16 @@ def _contributions(record: RunRecord, profits: np.ndarray, order: np.ndarray) ->
     shown = _ends(order, CHARTED_SYMBOLS)
     bars = charts.bars("Profit", _labels(record, shown), profits[shown], across=True)
     figure = charts.figure([bars], x_format=".3~s", height=_height(len(shown)))
-    return Chart(
-        "Profit by symbol", figure, "After commission and slippage." + _cut_note(order, shown), half=True
-    )
+    return Chart("Profit by symbol", figure, "After trading costs." + _cut_note(order, shown), half=True)
 
 
 def _symbols(record: RunRecord, profits: np.ndarray, order: np.ndarray) -> Table:
     ledger, symbols = record.ledger, record.market.symbols
     fills, shown = ledger.fills, _ends(order, LISTED_SYMBOLS)
     orders = np.bincount(fills["column"], minlength=len(symbols))
-    costs = np.bincount(fills["column"], fills["commission"] + fills["slippage"], len(symbols))
+    costs = np.bincount(
+        fills["column"], fills["commission"] + fills["slippage"] + fills["impact"], len(symbols)
+    )
     held = np.count_nonzero(ledger.history, axis=0)
     figures = np.column_stack([profits, costs, held, orders])
     rows = [[symbols[i], *map(whole, figures[i])] for i in shown]
@@ -123,7 +123,7 @@ def _last_orders(record: RunRecord) -> Table:
             market.symbols[fills["column"][i]],
             number(fills["shares"][i], signed=True),
             significant(fills["price"][i], 6),
-            number(fills["commission"][i] + fills["slippage"][i]),
+            number(fills["commission"][i] + fills["slippage"][i] + fills["impact"][i]),
             STATUSES[fills["status"][i]],
         ]
         for i in range(total)[::-1][:LISTED_ROWS]

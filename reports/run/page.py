@@ -13,6 +13,7 @@ from ..page import Bullets, Code, PageItem, Section, Table, Text, Tile, fill, re
 from . import charts as run_charts
 from . import tables as run_tables
 from .holdings import holdings_blocks
+from .portfolio import portfolio_blocks, portfolio_tables
 
 TESTS_NOTE = (
     "A small p-value favours the forecasts. Symbols move together, so each test counts a bar as one draw. "
@@ -50,6 +51,7 @@ def notebook_html(record: RunRecord, analysis: RunAnalysis) -> str:
             run_tables.metrics_table(record),
             _drawdowns(record),
             run_tables.luck_table(analysis),
+            *portfolio_tables(analysis),
             run_tables.attribution_table(analysis),
             *tables,
         ]
@@ -83,6 +85,7 @@ def _trading_sections(record: RunRecord, analysis: RunAnalysis) -> list[Section]
     return [
         Section("Equity and risk", performance),
         Section("Figures, costs and luck", figures),
+        Section("Risk and capacity", portfolio_blocks(record, analysis)),
         Section("Known styles", [run_charts.attribution(analysis), run_tables.attribution_table(analysis)]),
         Section("Years and months", run_charts.calendar_returns(record)),
     ]

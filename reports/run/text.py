@@ -4,6 +4,7 @@ from ...analyzers.analysis import RunAnalysis
 from ...analyzers.run_record import RunRecord
 from .. import terminal
 from . import tables as run_tables
+from .portfolio import portfolio_tables
 
 
 def summary_text(
@@ -14,6 +15,7 @@ def summary_text(
         traded = [
             run_tables.luck_table(analysis),
             run_tables.scenarios_table(analysis),
+            *portfolio_tables(analysis),
             run_tables.attribution_table(analysis),
         ]
         tables = [run_tables.metrics_table(record), *traded, *tables]
