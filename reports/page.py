@@ -19,7 +19,7 @@ from .paths import without_paths
 from .payload import script_json
 
 TEMPLATES = Path(__file__).with_name("templates")
-LONG_TABLE = 20  # rows
+SHORT_TABLE, LONG_TABLE = 5, 20  # rows
 PROSE = 30  # characters in a cell
 
 type Tone = Literal["good", "neutral", "warning"]
@@ -83,12 +83,16 @@ class Table:
     @property
     def sortable(self) -> bool:
         """A first column with a name lists things of one kind."""
-        return self.searchable or (len(self.rows) > 2 and bool(self.header and self.header[0]))
+        return self.searchable or (len(self.rows) > SHORT_TABLE and bool(self.header and self.header[0]))
 
     @property
-    def prose_columns(self) -> list[int]:
-        """These need room. With two or more, a phone shows each row of a short table as a card."""
-        return [at for at in self.text_columns if any(len(row[at]) > PROSE for row in self.rows)]
+    def text_lengths(self) -> dict[int, int]:
+        return {at: max((len(row[at]) for row in self.rows), default=0) for at in self.text_columns}
+
+    @property
+    def cards(self) -> bool:
+        """A phone has no room for two columns of sentences, so it shows each row as a card."""
+        return not self.searchable and sum(length > PROSE for length in self.text_lengths.values()) > 1
 
 
 @dataclass(frozen=True)
@@ -195,8 +199,9 @@ def _environment() -> Environment:
     return environment
 
 
-def _rows(table: Table, labelled: bool) -> Iterator[str]:
+def _rows(table: Table) -> Iterator[str]:
     """The cells of each row."""
+    labelled = table.cards
     for at, row in enumerate(table.rows):
         cells = []
         for column, cell in enumerate(row):

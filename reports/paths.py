@@ -19,7 +19,7 @@ def without_paths(text: str) -> str:
     while root := ROOT.search(text, end):
         start, cut = root.start(), _end_of_folders(text, root)
         kept.append(text[end:start])
-        if home := re.compile(rf"{re.escape(str(Path.home()))}(?![\w/\\-])").match(text, start):
+        if Path.home().name and (home := _home_itself().match(text, start)):
             shown, end = "~", home.end()
         elif cut > root.end():
             shown, end = _from_here(text[start:cut]), cut
@@ -27,6 +27,11 @@ def without_paths(text: str) -> str:
             shown, end = root[0], root.end()
         kept.append(shown)
     return "".join(kept) + text[end:]
+
+
+def _home_itself() -> re.Pattern[str]:
+    """Its last name is the user's."""
+    return re.compile(rf"{re.escape(str(Path.home()))}(?![\w/\\-])")
 
 
 def _end_of_folders(text: str, root: re.Match[str]) -> int:

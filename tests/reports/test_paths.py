@@ -49,6 +49,7 @@ def test_a_path_keeps_only_its_name(text, expected, home):
         "close /open/volume",
         "(a)/tmp/b",
         "n/a",
+        "a /(b)",
         "a / b",
         "</b>",
         "https://example.com/a/b",
@@ -56,7 +57,8 @@ def test_a_path_keeps_only_its_name(text, expected, home):
         "./a/b",
     ],
 )
-def test_other_text_stays(text):
+def test_other_text_stays(text, monkeypatch):
+    monkeypatch.setenv("HOME", "/")
     assert without_paths(text) == text
 
 
