@@ -91,6 +91,7 @@ def run(
         verified=verified,
         scored_only=prepared.scored_only,
         ranks=isinstance(prepared.rule, Top),
+        trader=trader,
         notes=[*prepared.dataset.notes, *prepared.notes, *(factors.notes if factors else ())],
     )
     return Result(record, strategy.analyzers, prepared)

@@ -203,13 +203,12 @@ class Memory:
                 value.cache_clear()
             elif content is not None and content != self._pickled(value):
                 value = _refilled(value, _unpickled(*content))
-            if value is not _ABSENT:
-                owner.__setitem__(name, value) if isinstance(owner, dict) else setattr(owner, name, value)
-            elif isinstance(owner, dict):
-                owner.pop(name, None)
+            if value is _value(owner, name):
+                continue
+            if value is _ABSENT:
+                owner.pop(name) if isinstance(owner, dict) else delattr(owner, name)
             else:
-                with suppress(AttributeError):
-                    delattr(owner, name)
+                owner.update({name: value}) if isinstance(owner, dict) else setattr(owner, name, value)
 
     def _read(self, each: Any) -> None:
         if not isinstance(each, type | ModuleType):
@@ -225,8 +224,9 @@ class Memory:
             self._note(
                 each, ["__defaults__", "__kwdefaults__", *(key for key in vars(each) if key[:2] != "__")]
             )
-            for cell in each.__closure__ or ():
-                self._note(cell, ["cell_contents"])
+            for variable, cell in zip(each.__code__.co_freevars, each.__closure__ or ()):
+                if variable != "__classdict__":  # a class's very dict, which only setattr may safely change
+                    self._note(cell, ["cell_contents"])
             return
         own = [key for key, value in vars(each).items() if key[:2] != "__" or isinstance(value, FunctionType)]
         self._note(each if isinstance(each, type) else names, ["__doc__", *own])
@@ -236,12 +236,10 @@ class Memory:
         for name in names:
             if (id(owner), name) in self.slots:
                 continue
-            value = _ABSENT
-            with suppress(Exception):  # no such name, an empty cell, or a lazy import that will fail
-                if self._user_code and isinstance(owner, dict) and type(owner[name]) is LazyImportType:
-                    owner[name] = owner[name].resolve()
-                holder = vars(owner) if isinstance(owner, type) else owner
-                value = holder[name] if isinstance(owner, dict | type) else getattr(owner, name)
+            value = _value(owner, name)
+            if self._user_code and type(value) is LazyImportType:
+                with suppress(Exception):  # reported if the plugin comes to use it
+                    value = owner[name] = value.resolve()
             content = None if value is _ABSENT or _is_plain(value) else self._pickled(value)
             self.slots[id(owner), name] = _Slot(owner, name, value, content)
 
@@ -289,6 +287,14 @@ def _unpickled(content: bytes, code: list[Any]) -> Any:
             return code.__getitem__ if module == __name__ else super().find_class(module, name)
 
     return Unpickler(io.BytesIO(content)).load()[0]
+
+
+def _value(owner: Any, name: str) -> Any:
+    if isinstance(owner, dict | type):
+        return (vars(owner) if isinstance(owner, type) else owner).get(name, _ABSENT)
+    with suppress(ValueError):  # an empty cell
+        return getattr(owner, name, _ABSENT)
+    return _ABSENT
 
 
 def _refilled(value: Any, earlier: Any) -> Any:

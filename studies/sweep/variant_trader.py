@@ -92,7 +92,7 @@ def trade_batch(
         batch.figures[place] = [figures.get(name) for name in FIGURES]
         batch.returns[place] = ledger.returns
         # Variants that differ only in their costs come in a row, and share their account without costs.
-        if (decisions := (market, terms.without_costs(), ledger.targets.tobytes())) != previous:
+        if (decisions := (market, terms.for_skill(), ledger.targets.tobytes())) != previous:
             previous, free = decisions, run_ledger(market, decisions[1], ledger.targets)
         track = Track.of(ledger, free, benchmark(market, terms), benchmark(market, free.terms))
         active[place, : rows - 1], excess[place, : rows - 1] = track.active, track.excess

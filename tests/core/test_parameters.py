@@ -65,7 +65,7 @@ def test_a_subclass_with_a_new_default_keeps_the_limits():
 
 
 def test_an_aliased_setting_is_checked():
-    with pytest.raises(UserError, match="--refit must be a whole number or weekly or monthly or never"):
+    with pytest.raises(UserError, match="--refit must be a whole number or weekly or monthly or quarterly"):
         nextbar.backtest("ar", refit="junk")
 
 

@@ -92,12 +92,12 @@ def test_a_class_is_as_clean_after_a_run_a_check_or_an_error_as_before():
             assert not self.fails
             return np.mean(self.seen, axis=0)
 
-    first = forecasts(Keeper)
+    seen, first = Keeper.seen, forecasts(Keeper)
     with pytest.raises(nextbar.CheckFailed, match="not in a global"):
         nextbar.check_signal(Keeper, train=10)
     with pytest.raises(nextbar.PluginError):
         forecasts(Keeper(fails=True))
-    assert Keeper.seen == []
+    assert vars(Keeper)["seen"] is seen and seen == []
     np.testing.assert_array_equal(forecasts(Keeper), first)
 
 
@@ -159,3 +159,44 @@ def test_a_rule_starts_each_run_clean():
     first, second = (nextbar.backtest("mean", rule=rule, **WALK).record.ledger.targets for _ in range(2))
     np.testing.assert_array_equal(first, second)
     assert first[:, 0] == pytest.approx(0.3 / np.arange(1, 51))
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_rule_starts_each_variant_clean(jobs):
+    rule = tiring()
+    study = nextbar.study("mean", rule=rule, set={"unused": [1, 2]}, **WALK | {"jobs": jobs})
+    assert set(study.results["final_equity"]) == {nextbar.backtest("mean", rule=rule, **WALK).equity.iloc[-1]}
+
+
+ASSORTED = """
+import enum, functools, logging
+import numba
+import nextbar
+
+LOG = logging.getLogger("mine")
+
+class Side(enum.Enum):
+    UP = 1
+
+@numba.njit
+def doubled(values):
+    return 2 * values
+
+@functools.cache
+def loaded():
+    return Side.UP
+
+class Assorted(nextbar.Signal):
+    unused: int = 0
+
+    def predict(self, past):
+        LOG.debug("asked")
+        return doubled(past.returns[-1].copy()) * loaded().value
+"""
+
+
+def test_enums_kernels_and_cached_functions_reach_workers_and_are_no_state(tmp_path, capsys):
+    (tmp_path / "assorted.py").write_text(ASSORTED)
+    study = nextbar.study(tmp_path / "assorted.py", set={"unused": [1, 2]}, **WALK | {"jobs": 2})
+    np.testing.assert_array_equal(study.forecasts(1).value, 2 * BARS.returns[10:])
+    assert capsys.readouterr().err == "Study of 2 variants, from 2 models.\n"
