@@ -17,6 +17,7 @@ COMMANDS = {
     "new": "Write a small working signal to start from.",
     "check": "Audit a signal for look-ahead and for results that do not repeat.",
     "today": "Print the forecasts, target weights and orders after the last bar.",
+    "review": "Check a journal against its backtest.",
     "data": "Show what was read from a data source.",
     "study": "Run many variants, and correct for having tried them.",
     "compare": "Put finished runs and studies side by side, and count them as tries.",
