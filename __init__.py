@@ -16,7 +16,10 @@ lazy from .screens.result import ScreenResult
 lazy from .screens.run import screen
 lazy from .screens.values import evaluate
 lazy from .signals.base import Forecast, Signal
+lazy from .signals.inputs.labels import Label
 lazy from .signals.inputs.lags import Lagged
+lazy from .signals.inputs.rows import Rows
+lazy from .signals.learner import Learner
 lazy from .signals.walk.forecast_table import ForecastTable
 lazy from .strategies.rules import Rule
 lazy from .studies.result import StudyResult
@@ -24,8 +27,8 @@ lazy from .studies.run import study
 
 __all__ = [
     "Bars", "CheckFailed", "CheckReport", "ComparisonResult", "Decision", "Forecast", "ForecastFeed",
-    "ForecastTable", "Lagged", "PluginError", "Replication", "Result", "Rule", "SavedRun", "SavedStudy",
-    "ScreenResult", "Signal", "StudyResult", "UserError",
+    "ForecastTable", "Label", "Lagged", "Learner", "PluginError", "Replication", "Result", "Rows", "Rule",
+    "SavedRun", "SavedStudy", "ScreenResult", "Signal", "StudyResult", "UserError",
     "backtest", "check_signal", "compare", "evaluate", "feeds_for", "load", "replicate", "screen", "study",
     "today",
 ]  # fmt: skip
