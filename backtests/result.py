@@ -1,12 +1,15 @@
 """What a backtest returns."""
 
 import tomllib
+from copy import copy
 from functools import cached_property, partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import cloudpickle
 
 from ..analyzers.analysis import RunAnalysis, analyze
 from ..analyzers.recorders import RECORDERS
@@ -30,7 +33,8 @@ class Result:
     """A finished run. `summary` and the tables have the contents of the files of the same names."""
 
     def __init__(self, record: RunRecord, analyzers: Any, prepared: PreparedRun) -> None:
-        self.record, self._analyzers, self._prepared = record, analyzers, prepared
+        self.record, self._prepared = record, prepared
+        self._analyses = {name: each.get_analysis for name, each in analyzers.getitems()}
         self.folder: Path | None = None
 
     @cached_property
@@ -78,7 +82,7 @@ class Result:
     def account(self) -> pd.DataFrame:
         """Equity, cash, exposure and costs on each date, and the benchmarks' equity."""
         benchmarks = {name: curve for name, curve in self.record.curves.items() if name != "strategy"}
-        account = self._analyzers.equity.get_analysis().assign(**benchmarks)
+        account = self._analyses["equity"]().assign(**benchmarks)
         return account.set_axis(self.record.dataset.with_zone(account.index))
 
     @property
@@ -124,7 +128,7 @@ class Result:
         return self._dated(self.record.forecasts.fits)
 
     def _table(self, name: str) -> pd.DataFrame:
-        return self._dated(self._analyzers.getbyname(name).get_analysis())
+        return self._dated(self._analyses[name]())
 
     def _dated(self, table: pd.DataFrame) -> pd.DataFrame:
         dataset = self.record.dataset
@@ -133,9 +137,7 @@ class Result:
     @property
     def analyzers(self) -> dict[str, Any]:
         """The analyses of the Backtrader analyzers that were passed in, by lower-case class name."""
-        return {
-            name: each.get_analysis() for name, each in self._analyzers.getitems() if name not in RECORDERS
-        }
+        return {name: analysis() for name, analysis in self._analyses.items() if name not in RECORDERS}
 
     def save(self, folder: FilePath | None = None) -> Path:
         """Writes the output folder: `folder`, or a new one in results/."""
@@ -155,6 +157,16 @@ class Result:
         self.folder = write_folder(folder, self.summary, tables, texts, check)
         announce_tries(self.folder)
         return self.folder
+
+    def __getstate__(self) -> bytes:
+        """Backtrader and the signal stay behind. A user's rule goes by value, as it does to a worker."""
+        self.analysis  # noqa: B018 - it still needs the signal
+        analyses = {name: partial(copy, analysis()) for name, analysis in self._analyses.items()}
+        hashed = SimpleNamespace(data_hash=self._prepared.data_hash)
+        return cloudpickle.dumps(vars(self) | {"_analyses": analyses, "_prepared": hashed})
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(cloudpickle.loads(state))
 
     def plot(self) -> Any:
         """A Plotly figure of the equity, the benchmarks and the band of no-skill outcomes."""

@@ -99,7 +99,7 @@ def race(job, signal, pasts, looped, target):
     ours = np.concatenate([note["loss"] for note in notes])
     assert np.isfinite(ours).all() and ours[:looped].mean() <= 1.02 * np.mean(theirs), (job, ours, theirs)
     peer = "torch.nn.LSTM" if isinstance(signal, LSTM) else "torch.nn.Linear"
-    job = f"`{signal.label()}`, {job}, {signal.epochs} epochs, per network"
+    job = f"`{signal.cli_name()}`, {job}, {signal.epochs} epochs, per network"
     print_race(job, f"a loop of `{peer}`", slow, fast, target)
     return signals
 

@@ -3,11 +3,11 @@
 import argparse
 import keyword
 import re
-import shlex
 from pathlib import Path
 
 from ..core.console import printable
 from ..core.errors import UserError
+lazy from ..backtests.config import shell_line
 lazy from ..signals.catalog import SIGNALS
 
 TEMPLATE = '''import numpy as np
@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
             )
     except OSError as error:
         raise UserError(f"Cannot write {file}: {error.strerror}.") from None
-    spec = shlex.quote(arguments.name)
+    spec = shell_line([arguments.name])
     print(
         printable(
             f"Wrote {file}. Edit it, then:\n  nextbar check {spec}\n  nextbar --signal {spec} --rule A --k 3"

@@ -1,7 +1,6 @@
 """What a screen returns."""
 
 import json
-import shlex
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 import pandas as pd
 lazy from plotly.graph_objects import Figure
 
-from ..backtests.config import FORMAT, command_line, config_text
+from ..backtests.config import FORMAT, command_line, config_text, shell_line
 from ..backtests.folder import check_folder, new_folder_name, write_folder
 from ..backtests.provenance import input_paths
 from ..feeds.bars import Bars
@@ -85,7 +84,7 @@ class ScreenResult:
             words = [text if name == text else f"{name} = {text}" for name, text in named.items()]
         else:
             return "nextbar screen --config config.toml"
-        return f"nextbar screen {shlex.join(words)}{command_line(settings).removeprefix('nextbar')}"
+        return f"nextbar screen {shell_line(words)}{command_line(settings).removeprefix('nextbar')}"
 
     def save(self, folder: FilePath | None = None) -> Path:
         """Writes the output folder: `folder`, or a new one in results/."""

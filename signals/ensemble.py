@@ -12,6 +12,7 @@ from ..core.values import Interval, split_call
 from ..feeds.bars import Bars
 from .base import FitNotes, Forecast, Signal
 from .catalog import SIGNALS
+from .inputs.labels import Label
 from .kernels.percentiles import percentiles
 from .per_symbol import per_symbol
 
@@ -41,6 +42,16 @@ class Ensemble(Signal):
             isinstance(member, str) and member.partition("(")[0] in SIGNALS.built_in and model.cacheable
             for member, model in zip(self.members, models)
         )
+
+    def declared_label(self) -> Label:
+        """A vote's sign is about the universe only if every member's is."""
+        labels = [model.declared_label() for model in self._models]
+        kinds = {label.kind for label in labels}
+        kind = "return" if "return" in kinds else labels[0].kind if len(kinds) == 1 else "rank"
+        return Label(kind, self.horizon, min(label.skip for label in labels))
+
+    def bars_before_window(self) -> int:
+        return max(model.bars_before_window() for model in self._models)
 
     def learns(self) -> bool:
         return any(model.learns() for model in self._models)
@@ -90,7 +101,8 @@ def _create(member: Any) -> Signal:
 
 
 def _bars_between(refit: Interval) -> float:
-    return refit if isinstance(refit, int) else {"weekly": 5, "monthly": 21, "never": math.inf}[refit]
+    periods = {"weekly": 5, "monthly": 21, "quarterly": 63, "yearly": 252, "never": math.inf}
+    return refit if isinstance(refit, int) else periods[refit]
 
 
 def _fit_copies(copies: Sequence[Signal], pasts: Sequence[Bars]) -> list[FitNotes]:
@@ -115,4 +127,4 @@ def _naming(member: Signal, call: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return call(*arguments)
     except UserError as error:
-        raise UserError(f"member {member.label()}: {error}") from error
+        raise UserError(f"member {member.cli_name()}: {error}") from error

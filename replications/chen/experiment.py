@@ -17,6 +17,7 @@ from ...core.formats import listing
 from ...core.workers import Workers
 from ...signals.belief_network import NN
 from ...signals.inputs.targets import realized_returns
+from ...signals.networks.base import gpus_used
 from ..experiments import SP500_NAMES, Prices, Request, TermsName, Trial, fitted_once, stacked, where
 from .seeds import Stack, train_seeds
 
@@ -88,7 +89,7 @@ def run(request: Request) -> Experiment:
     stacks = {}
     with Workers(request.jobs) as workers, progress("Training", len(runs)) as advance:
         tasks = [(prepared, request.seeds) for prepared in runs.values()]
-        for stack, network in zip(workers.map(train_seeds, tasks), runs):
+        for stack, network in zip(workers.map(train_seeds, tasks, gpus_used(tasks[0][0].signal)), runs):
             stacks[network] = stack
             advance(1)
     scored = [_scored(network, runs[network], stack) for network, stack in stacks.items()]

@@ -11,6 +11,9 @@ from ...feeds.schedule import Schedule
 from ..base import Signal
 from ..kernels.percentiles import percentiles
 from .walk_forward import forecast
+lazy from ..inputs.formulas import Formulas
+lazy from ..inputs.formulas.fields import spelled
+lazy from ..learner import Learner
 
 READS_LEVELS = "the forecasts depend on the level of adjusted prices"
 LEVELS_ADVICE = "Use returns or ratios of prices, close times volume, or raw_close for the price of the day."
@@ -35,6 +38,10 @@ def reads_levels(signal: Signal, bars: Bars, schedule: Schedule, last: int, rank
         return np.any([moved_cells(usual, forecasts(each, extras), ranks) for each in scales], axis=0)
 
     try:
+        # Inputs that do not move spare the fits, in which trees would make much of the last bits.
+        formulas = signal.formulas_read() if isinstance(signal, Learner) else None
+        if formulas and not formulas_moved(formulas, bars[: last + 1]).any():
+            return None
         usual = forecast(signal, bars, block).value
         if not (found := moved(factors)).any():
             return None
@@ -51,6 +58,22 @@ def reads_levels(signal: Signal, bars: Bars, schedule: Schedule, last: int, rank
         f"{READS_LEVELS}, which holds later splits and dividends: rescaling each symbol "
         f"moved the sign or rank of {bars.symbols[column]} on {bars.date_text(first + row)}"
     )
+
+
+def formulas_moved(formulas: Formulas, bars: Bars) -> np.ndarray:
+    """Whether other splits would have changed each formula's ranks on the last bars."""
+    bars, factors = bars[-BLOCK_BARS - formulas.lookback :], split_factors(len(bars.symbols))
+    usual = formulas.grid(rescaled(bars, np.ones(len(factors))), -BLOCK_BARS)
+    found = np.ones(len(formulas), dtype=bool)
+    vwaps = [name for name in bars.fields if spelled(name) == "vwap"]
+    for extras in ((), *extras_in_prices(bars)):
+        if found.any():
+            after = formulas.grid(rescaled(bars, factors, (*vwaps, *extras)), -BLOCK_BARS)
+            found &= [
+                not np.allclose(a, b, 1e-9, 0, equal_nan=True) and moved_cells(a, b, ranks=True).any()
+                for a, b in zip(usual, after)
+            ]
+    return found
 
 
 def extras_in_prices(bars: Bars) -> list[tuple[str, ...]]:

@@ -9,7 +9,6 @@ import pandas as pd
 
 from ...analyzers.forecasts.accuracy import diebold_mariano
 from ...analyzers.significance import Undefined, bar_totals, mean_test
-from ...signals.inputs.targets import realized_returns
 from .comparison import Comparison, Records
 
 MOST_SIGNALS = 8
@@ -28,9 +27,9 @@ def forecast_tests(comparison: Comparison, signals: Sequence[Any]) -> Records:
     pairs = [*combinations(models, 2), *((name, None) for name in models if models[name].kind == "return")]
     for name, rival_name in pairs:
         own, rival = models[name], models.get(rival_name)
-        if rival is not None and rival.horizon != own.horizon:
+        if rival is not None and rival.label != own.label:
             continue
-        realized = realized_returns(bars, own.horizon)
+        realized = own.label.values(bars)
         squared = own.kind == "return" and (rival is None or rival.kind == "return")
         record = {
             "signal": name,
