@@ -9,7 +9,6 @@ import pandas as pd
 
 from ..feeds.dataset import Dataset
 from ..feeds.side_inputs.factors import Factors
-from ..signals.inputs.targets import realized_returns
 from ..signals.walk.forecast_table import ForecastTable
 from ..strategies.ledger import Ledger
 from ..strategies.market import AccountTerms, Market
@@ -72,8 +71,8 @@ class RunRecord:
 
     @cached_property
     def realized(self) -> np.ndarray:
-        """The log return that each forecast was about."""
-        return realized_returns(self.market.bars, self.forecasts.horizon)
+        """The label that each forecast was about."""
+        return self.forecasts.label.values(self.market.bars)
 
     @cached_property
     def curves(self) -> dict[str, np.ndarray]:
@@ -101,7 +100,7 @@ class RunRecord:
 
     @cached_property
     def fit_counts(self) -> dict[str, int]:
-        """How many fits, one for each symbol and refit, were `fitted`, `failed` and `unconverged`."""
+        """How many fits were `fitted`, `failed` and `unconverged`. A pooled fit counts as one."""
         fits = self.forecasts.fits
         return {
             name: int(fits[name].sum()) if len(fits) else 0 for name in ("fitted", "failed", "unconverged")

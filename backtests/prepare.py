@@ -238,6 +238,7 @@ def prepare(settings: Settings, dataset: Dataset | None = None) -> PreparedRun:
             settings["refit"] or signal.refit,
             expanding=settings["window"] == "expanding",
             min_history=signal.min_history,
+            look_back=signal.bars_before_window(),
             **pick(settings, "start", "end"),
         )
     bars = bars[: schedule.last + 1].seeded(settings["seed"])

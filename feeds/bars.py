@@ -133,6 +133,10 @@ class Bars:
             view._next_open = opens[bar + 1].copy() if bar + 1 < len(opens) else opens[bar] * np.nan
         return view
 
+    def with_history(self) -> Bars:
+        """These rows and all the earlier ones of the data, for inputs with a declared look-back."""
+        return self._view(0, self._rows.stop)
+
     def seeded(self, seed: int) -> Bars:
         view = self[:]
         view.seed = seed

@@ -54,7 +54,7 @@ class Trader:
         self._resized = self.sizing.active and not self.rule.sizes_itself
         if self.sizing.inverse_vol and self.rule.sizes_itself:
             raise UserError(
-                f"The rule {self.rule.label()} sizes its own positions, and --sizing inverse-vol would undo "
+                f"The rule {self.rule.cli_name()} sizes its own positions, and --sizing inverse-vol would undo "
                 "its limits. Leave that out."
             )
         limit = convert("The rule's past_bars", self.rule.past_bars, Count | None)
@@ -125,7 +125,7 @@ class Trader:
                     f"its weights add up to {gross:.4g} times equity. Allow that with --max-leverage."
                 )
         except (Exception, SystemExit) as error:
-            raise blame(f"Rule {self.rule.label()}, on {self.bars.date_text(bar)}", error) from error
+            raise blame(f"Rule {self.rule.cli_name()}, on {self.bars.date_text(bar)}", error) from error
         return weights
 
     def refuse_zeros(self, ledger: Ledger, row: int) -> None:

@@ -33,7 +33,7 @@ class Optimal(Rule):
     ic: Annotated[float, Ge(-1), Le(1)] = 0.05
 
     sizes_itself = True
-    smallest_trade = 5e-5
+    smallest_trade = 1e-5
 
     def validate(self) -> None:
         if self.long_only and (neutral := [each for each in self.neutral if each != "none"]):
