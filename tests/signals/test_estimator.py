@@ -87,7 +87,7 @@ class OneBarAtATime(Sklearn):
 )
 def test_answering_many_bars_at_once_changes_no_forecast(estimator, pooled):
     together, apart = (kind(estimator=estimator, pooled=pooled) for kind in (Sklearn, OneBarAtATime))
-    assert together.keeps_bars_apart() and not apart.keeps_bars_apart()
+    assert together.answers_rows_apart() and not apart.keeps_bars_apart()
     np.testing.assert_allclose(run(together).value, run(apart).value, atol=1e-15)
 
 
