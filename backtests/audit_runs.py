@@ -4,6 +4,7 @@ import dataclasses
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,7 @@ class AuditRuns:
         signal, *_ = create_plugins(settings)
         assert signal is not None
         self.signal: Signal = signal
+        signal.warm_refits = min(signal.warm_refits, 1)  # two chains, to be run apart and in reverse
         train = settings["train"] or signal.train
         history = train if signal.min_history is None else signal.min_history
         first = max(train + signal.bars_before_window(), history)
@@ -96,15 +98,18 @@ class AuditRuns:
         return assemble(self.signal, bars, schedule, list(Workers(1).map(_unguarded, tasks)))
 
     def on_workers(self) -> ForecastTable:
-        blocks = self._blocks(self.schedule.spans(), self.workers)
+        blocks = self._blocks(self._chains(), self.workers)
         return assemble(self.signal, self.bars, self.schedule, blocks)
 
     def backwards(self) -> ForecastTable:
-        blocks = self._blocks(self.schedule.spans()[::-1], Workers(1))
+        blocks = self._blocks(self._chains()[::-1], Workers(1))
         return assemble(self.signal, self.bars, self.schedule, blocks[::-1])
 
-    def _blocks(self, spans: list[range], workers: Workers) -> list[RefitBlock | Exception]:
-        tasks = [(self.signal, self.bars, self.schedule, [span]) for span in spans]
+    def _chains(self) -> list[tuple[range, ...]]:
+        return list(batched(self.schedule.spans(), self.signal.warm_refits + 1))
+
+    def _blocks(self, chains: list[tuple[range, ...]], workers: Workers) -> list[RefitBlock | Exception]:
+        tasks = [(self.signal, self.bars, self.schedule, spans) for spans in chains]
         return list(workers.map(_unguarded, tasks))
 
     def altered(self, cut: int) -> Bars:

@@ -103,6 +103,7 @@ def _checked(signal: Signal, settings: Settings) -> Signal:
     """Refuses reserved attributes that cannot work."""
     name = signal.cli_name()
     reserved = {"train": BarCount, "refit": Spacing, "horizon": BarCount, "min_history": Natural | None}
+    reserved["warm_refits"] = Natural
     for attribute, kind in reserved.items():
         setattr(signal, attribute, convert(f"The {attribute} of {name}", getattr(signal, attribute), kind))
     if signal.kind not in ("score", "return"):

@@ -15,18 +15,23 @@ from ..analyzers.analysis import RunAnalysis, analyze
 from ..analyzers.recorders import RECORDERS
 from ..analyzers.returns.drawdowns import worst_drawdowns
 from ..analyzers.run_record import RunRecord
+from ..core.errors import UserError
 from ..feeds.sources.kinds import FilePath
+from ..signals.base import Signal
 from ..signals.walk.levels import reads_levels
+from ..signals.walk.refits import Fitted
+from ..signals.walk.walk_forward import fitted_on
 from ..strategies.rules import LongFlat
 from .config import FORMAT, config_text
 from .folder import LazyTable, check_folder, new_folder_name, write_folder
 from .prepare import PreparedRun
 from .provenance import input_paths
+from .settings import Day
 from .tries import announce_tries
 lazy from ..reports.run.page import equity_figure, notebook_html, render
 lazy from ..reports.run.text import summary_text
 
-FILE_STEMS = ("equity", "forecasts", "positions", "trades", "fits", "track", "config", "report")
+FILE_STEMS = ("equity", "forecasts", "positions", "trades", "fits", "learnt", "track", "config", "report")
 
 
 class Result:
@@ -127,6 +132,47 @@ class Result:
     def fits(self) -> pd.DataFrame:
         return self._dated(self.record.forecasts.fits)
 
+    @property
+    def learnt(self) -> pd.DataFrame:
+        """The Series that `fit` returned, as `date`, `note`, `name` and `value`."""
+        tables = [
+            table.rename_axis(columns="name").stack().dropna().rename("value").reset_index().assign(note=note)
+            for note, table in self.record.forecasts.learnt.items()
+        ]
+        columns = ["date", "note", "name", "value"]
+        return (
+            self._dated(pd.concat(tables, ignore_index=True)[columns])
+            if tables
+            else pd.DataFrame(columns=columns)
+        )
+
+    @property
+    def importances(self) -> pd.DataFrame:
+        """The note of that name, with a row for each refit and a column for each input."""
+        table = self.record.forecasts.learnt.get("importances")
+        return pd.DataFrame() if table is None else table.set_axis(self.record.dataset.with_zone(table.index))
+
+    def model(self, date: Day | None = None) -> Signal:
+        """The fitted signal in force on that date, or on the last. It is fitted again, to the same result."""
+        return self._fitted(date).model
+
+    def fit_notes(self, date: Day | None = None) -> Any:
+        """What `fit` returned at the refit in force on that date, as it was: models and tables too."""
+        return self._fitted(date).returned
+
+    def _fitted(self, date: Day | None) -> Fitted:
+        run, dataset = self._prepared, self.record.dataset
+        if run.signal is None:
+            raise UserError("A run on given forecasts has no model.")
+        bar = run.schedule.last
+        if date is not None:
+            bar = (
+                int(dataset.with_zone(run.bars.dates).searchsorted(_end_of(date, dataset.zoned), "right")) - 1
+            )
+        if bar < run.schedule.first:
+            raise UserError(f"No model is in force on {date}: the first was fitted on {run.period['start']}.")
+        return fitted_on(run.signal, run.bars, run.schedule, bar)
+
     def _table(self, name: str) -> pd.DataFrame:
         return self._dated(self._analyses[name]())
 
@@ -146,8 +192,7 @@ class Result:
             "track": self.track.reset_index(),
         }
         tables |= {name: partial(self._table, name) for name in ("forecasts", "positions", "trades")}
-        if len(self.fits):
-            tables["fits"] = self.fits
+        tables |= {name: table for name in ("fits", "learnt") if len(table := getattr(self, name))}
         texts = {
             "config.toml": self._config_text(),
             "report.html": render(self.record, self.analysis),
@@ -177,3 +222,18 @@ class Result:
 
     def _repr_html_(self) -> str:
         return notebook_html(self.record, self.analysis)
+
+
+def _end_of(date: Day, zoned: bool) -> pd.Timestamp:
+    """A year, a month or a day lasts to its end. Times with a zone are kept in UTC."""
+    try:
+        moment = pd.to_datetime(text := str(date).strip(), format="ISO8601")
+        if ":" not in text:
+            moment = pd.Period(
+                text if "-" in text or len(text) == 4 else moment.date(), None if len(text) < 8 else "D"
+            ).end_time.floor("us")
+    except ValueError, AttributeError:
+        raise UserError(f"The date must be one such as 2020-12-31, not '{date}'.") from None
+    if moment.tzinfo is not None:
+        return moment if zoned else moment.tz_localize(None)
+    return moment.tz_localize("UTC") if zoned else moment

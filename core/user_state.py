@@ -183,6 +183,9 @@ class Memory:
             )
         return self.kept
 
+    def changed(self) -> bool:
+        return bool(self._changed_in(Memory(self._plugin, self._user_code)))
+
     def restore(self) -> None:
         self._put_back(self._changed_in(Memory(self._plugin, self._user_code)))
 

@@ -14,7 +14,7 @@ from .inputs.labels import Label
 from .inputs.lags import Lagged, lagged, latest_returns
 
 type PerSymbol = ArrayLike | Mapping[str, float]
-type FitNotes = Mapping[str, Any] | None
+type FitNotes = Any  # a dict of notes, one note, or None
 EXTRAS = ("prob_up", "volatility", "classes")  # the arrays of a `Forecast` besides its value
 
 
@@ -48,14 +48,19 @@ class Signal(Plugin):
     reads_benchmark: bool = False  # the run adds the benchmark's level as `past["benchmark"]`
     default_data: str = "sample"
     cacheable: bool = False  # refits are kept for later runs, which compute one block again to confirm them
+    warm_refits: int = 0  # after each fit from scratch, this many continue from the one before
 
     def fit(self, past: Bars) -> FitNotes:
-        """Runs at each refit, on a fresh copy of the signal.
+        """Runs at each refit, on a fresh copy of the signal unless it is one of the `warm_refits`.
 
-        It may return a dict of numbers, or of one number per symbol, for fits.csv. The keys `failed` and
-        `unconverged` hold a boolean per symbol; a failed symbol gets no forecast until the next refit.
+        It may return a dict of notes: numbers, texts, Series or models. The keys `failed` and `unconverged`
+        hold a boolean per symbol; a failed symbol gets no forecast until the next refit.
         """
         return None
+
+    def warm_from(self, previous: Self) -> Self:
+        """The signal that a warm refit fits, given this fresh copy and the one that was in force."""
+        return previous
 
     def predict(self, past: Bars) -> PerSymbol | Forecast:
         """The expected log return of each symbol over the next `horizon` bars, or a score; NaN for none."""

@@ -1,7 +1,7 @@
 """Several signals combined by their ranks."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import batched
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from .catalog import SIGNALS
 from .inputs.labels import Label
 from .kernels.percentiles import percentiles
 from .per_symbol import per_symbol
+from .walk.notes import FLAGS, as_dict, distinct, flagged, read_notes
 
 
 class Ensemble(Signal):
@@ -38,6 +39,7 @@ class Ensemble(Signal):
         self.reads_benchmark = any(model.reads_benchmark for model in models)
         wanted = [model.default_data for model in models if model.default_data != Signal.default_data]
         self.default_data = wanted[0] if wanted else Signal.default_data
+        self.warm_refits, self._age = math.lcm(*(model.warm_refits + 1 for model in models)) - 1, 0
         self.cacheable = all(
             isinstance(member, str) and member.partition("(")[0] in SIGNALS.built_in and model.cacheable
             for member, model in zip(self.members, models)
@@ -56,6 +58,15 @@ class Ensemble(Signal):
     def learns(self) -> bool:
         return any(model.learns() for model in self._models)
 
+    def warm_from(self, previous: Self) -> Self:
+        """Each member starts from scratch whenever it would on its own."""
+        self._age = previous._age + 1
+        self._models = [
+            model.warm_from(earlier) if self._age % (model.warm_refits + 1) else model
+            for model, earlier in zip(self._models, previous._models)
+        ]
+        return self
+
     def refits_per_stack(self, symbols: int) -> int:
         return max(model.refits_per_stack(symbols) for model in self._models)
 
@@ -66,12 +77,20 @@ class Ensemble(Signal):
     def fit_stack(cls, signals: Sequence[Self], pasts: Sequence[Bars]) -> Sequence[FitNotes]:
         by_member = [_fit_copies(copies, pasts) for copies in zip(*(signal._models for signal in signals))]
         combined: list[FitNotes] = []
-        for signal, past, notes in zip(signals, pasts, zip(*by_member)):
-            signal._failed = _any_flagged(notes, "failed", past)
-            combined.append(
-                {"failed": signal._failed, "unconverged": _any_flagged(notes, "unconverged", past)}
-            )
+        for signal, past, returned in zip(signals, pasts, zip(*by_member)):
+            flags = {flag: _any_flagged(returned, flag, past) for flag in FLAGS}
+            signal._failed = flags["failed"]
+            combined.append(flags | signal._members_notes(returned))
         return combined
+
+    def _members_notes(self, returned: Sequence[FitNotes]) -> dict[str, Any]:
+        names = distinct(tuple(model.cli_name() for model in self._models))
+        return {
+            f"{member}.{name}": note
+            for member, notes in zip(names, returned)
+            for name, note in as_dict(notes).items()
+            if name not in FLAGS
+        }
 
     def predict(self, past: Bars) -> np.ndarray:
         answers = np.empty((len(self._models), len(past.symbols)))
@@ -116,11 +135,10 @@ def _fit_copies(copies: Sequence[Signal], pasts: Sequence[Bars]) -> list[FitNote
 
 
 def _any_flagged(notes: Sequence[FitNotes], flag: str, past: Bars) -> np.ndarray:
-    flagged = np.zeros(len(past.symbols), dtype=bool)
+    found = np.zeros(len(past.symbols), dtype=bool)
     for member in notes:
-        if isinstance(member, Mapping) and flag in member:
-            flagged |= np.asarray(member[flag], dtype=bool)
-    return flagged
+        found |= flagged(read_notes({flag: as_dict(member).get(flag)}, past.symbols), flag)
+    return found
 
 
 def _naming(member: Signal, call: Callable[..., Any], *arguments: Any) -> Any:

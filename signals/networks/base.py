@@ -1,6 +1,8 @@
 """What the neural network signals share. This module imports without torch."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Annotated, Literal, Self, cast
 
@@ -8,7 +10,7 @@ import numpy as np
 from annotated_types import Le, Len
 
 from ...core.errors import UserError
-from ...core.limits import Count, Positive
+from ...core.limits import Count, Natural, Positive
 from ...feeds.bars import Bars
 from ..base import FitNotes, Signal
 from ..batched import Batched
@@ -37,6 +39,8 @@ class Network(Batched):
     learning_rate: Positive
     batch_size: Count
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    warm_refits: Natural = 0
+    warm_epochs: Count | None = None  # a quarter of the epochs
 
     train = 1000
     refit = 252
@@ -68,17 +72,27 @@ class Network(Batched):
             raise UserError("Networks with different parameters cannot be trained in one stack.")
         device = first._device()
         architecture = first.architecture()
+        warm = replace(architecture, epochs=first.warm_epochs or math.ceil(architecture.epochs / 4))
         models = [
-            training.Examples(inputs, targets, past.rng(symbol)) if len(inputs) >= MIN_EXAMPLES else None
+            training.Examples(inputs, targets, past.rng(past.symbols[column]), signal._start_of(column))
+            if len(inputs) >= MIN_EXAMPLES
+            else None
             for signal, past in zip(signals, pasts)
-            for symbol, (inputs, targets) in zip(past.symbols, signal.prepare(past))
+            for column, (inputs, targets) in enumerate(signal.prepare(past))
         ]
-        weights, notes = training.train(architecture, models, device)
+        weights, notes = training.train(architecture, models, device, warm)
         ends = np.cumsum([len(past.symbols) for past in pasts])
         parts = [slice(end - len(past.symbols), end) for end, past in zip(ends, pasts)]
         for signal, part in zip(signals, parts):
             signal._fitted = training.Fitted(architecture, [values[part] for values in weights])
         return [{name: values[part] for name, values in notes.items()} for part in parts]
+
+    def _start_of(self, column: int) -> list[np.ndarray] | None:
+        """A symbol's weights from the fit before, unless it had none."""
+        if not self.warm_refits or self._fitted is None:
+            return None
+        weights = [values[column].numpy() for values in self._fitted.weights]
+        return None if np.isnan(weights[0]).any() else weights
 
     def outputs(self, inputs: np.ndarray) -> np.ndarray:
         """Each symbol's network on (bars, symbols, inputs). NaN where the fit failed or an input is NaN."""

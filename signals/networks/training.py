@@ -57,11 +57,15 @@ def computing() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Examples:
-    """One model's training rows, (rows, inputs) and (rows, outputs), and the source of all its randomness."""
+    """One model's training rows, (rows, inputs) and (rows, outputs), and the source of all its randomness.
+
+    A warm model has the weights that it is to `start` from.
+    """
 
     inputs: np.ndarray
     targets: np.ndarray
     rng: np.random.Generator
+    start: list[np.ndarray] | None = None
 
 
 class Batch(NamedTuple):
@@ -77,6 +81,7 @@ class Batches:
 
     def __init__(self, models: Sequence[Examples], count: int, width: int, device: str) -> None:
         self.rngs = [model.rng for model in models]
+        self.starts = [model.start for model in models if model.start]
         columns = [models[0].inputs.shape[1], models[0].targets.shape[1], 1]
         table = np.zeros((len(models), count * width, sum(columns)), np.float32)
         for rows, model in zip(table, models):
@@ -162,15 +167,21 @@ class Fitted:
 
 
 def train(
-    architecture: Architecture, models: Sequence[Examples | None], device: str
+    architecture: Architecture,
+    models: Sequence[Examples | None],
+    device: str,
+    warm: Architecture | None = None,
 ) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
-    """Weights and notes with a row per model. A model that is None or diverges fails, with NaN weights."""
+    """Weights and notes with a row per model. A model that is None or diverges fails, with NaN weights.
+
+    `warm` says how those with a `start` are trained.
+    """
     weights = [np.full((len(models), *entry[:2]), np.nan, np.float32) for entry in architecture.layout()]
     notes = {"failed": np.ones(len(models), bool), "unconverged": np.zeros(len(models), bool)}
     notes["loss"] = np.full(len(models), np.nan)
     with computing():
         for members, batches in _stacks(architecture, models, device):
-            trained, figures = train_stack(architecture, batches, device)
+            trained, figures = train_stack(warm if warm and batches.starts else architecture, batches, device)
             for stored, values in zip(weights, trained):
                 stored[members] = values.cpu().numpy()
             for name, values in figures.items():
@@ -184,12 +195,12 @@ def _stacks(
     architecture: Architecture, models: Sequence[Examples | None], device: str
 ) -> Iterator[tuple[list[int], Batches]]:
     """Only models with the same batches share a stack, so none takes a step for another's sake."""
-    groups: dict[tuple[int, int], list[tuple[int, Examples]]] = defaultdict(list)
+    groups: dict[tuple[int, int, bool], list[tuple[int, Examples]]] = defaultdict(list)
     for number, model in enumerate(models):
         if model is not None:
             width = min(architecture.batch_size, len(model.inputs))
-            groups[math.ceil(len(model.inputs) / width), width].append((number, model))
-    for (count, width), group in groups.items():
+            groups[math.ceil(len(model.inputs) / width), width, model.start is None].append((number, model))
+    for (count, width, _), group in groups.items():
         stacks = math.ceil(len(group) / _stack_size(architecture, width, device))
         for stack in range(stacks):
             members, examples = zip(*group[stack::stacks])
@@ -203,8 +214,8 @@ def _stack_size(architecture: Architecture, rows: int, device: str) -> int:
 def train_stack(
     architecture: Architecture, batches: Batches, device: str
 ) -> tuple[list[Tensor], dict[str, Tensor]]:
-    """Trains from seeded starting weights. Returns the weights, and figures with one value per model."""
-    starts = [
+    """Trains from the given or from seeded weights. Returns the weights, and figures with one per model."""
+    starts = list(map(np.array, zip(*batches.starts))) or [
         np.array([rng.uniform(-1, 1, shape) / math.sqrt(n) for rng in batches.rngs], np.float32)
         for *shape, n in architecture.layout()
     ]
@@ -226,7 +237,7 @@ def train_stack(
         return batches.mean(lambda batch: architecture.losses(weights, batch))
 
     untrained = loss_after(0)
-    notes = architecture.pretrain(weights, batches)
+    notes = {} if batches.starts else architecture.pretrain(weights, batches)
     last_tenth = math.ceil(architecture.epochs / 10)
     earlier = loss_after(architecture.epochs - last_tenth)
     loss = loss_after(last_tenth)

@@ -13,7 +13,8 @@ class ForecastTable:
     """Arrays with a row for each out-of-sample bar and a column for each symbol; NaN means no forecast.
 
     `classes` has a third axis. `fits` has a row for each refit: its `date`, how many symbols were `fitted`,
-    `failed` and `unconverged`, and the numbers that `fit` returned.
+    `failed` and `unconverged`, and the numbers and texts that `fit` returned. `learnt` has a table for each
+    Series that it returned, with a row for each refit.
     """
 
     value: np.ndarray
@@ -26,6 +27,7 @@ class ForecastTable:
     fits: pd.DataFrame = field(default_factory=pd.DataFrame)
     label_kind: LabelKind = "return"
     skip: int = 0
+    learnt: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @property
     def label(self) -> Label:

@@ -2,8 +2,8 @@
 
 import random
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -18,9 +18,27 @@ from ...feeds.schedule import Schedule
 from ..base import EXTRAS, Forecast, Signal
 from ..batched import Batched, Causal
 from ..per_symbol import by_label, per_symbol
+from .notes import Notes, read_notes
 
 BARS_PER_CALL = 256
 CELLS_PER_CALL = 500_000
+
+type Generators = tuple[Any, Any, Any]  # the states of those in random, NumPy and torch
+
+
+@dataclass
+class Fitted:
+    """A model as it stands after answering its span so far, with the `notes` on what its `fit` `returned`.
+
+    `generators` are kept for a user's code. Unless it is `whole`, it wrote outside `self`, and so cannot be
+    continued from in another process.
+    """
+
+    model: Signal
+    notes: Notes
+    returned: Any = None
+    generators: Generators | None = None
+    whole: bool = True
 
 
 @dataclass
@@ -33,9 +51,10 @@ class RefitBlock:
 
     columns: dict[str, np.ndarray]
     class_edges: tuple[float, ...] = ()
-    fit_notes: list[dict[str, np.ndarray]] = field(default_factory=list)
+    fit_notes: list[Notes] = field(default_factory=list)
     forgot: bool = False
     edition: str = ""
+    fitted: Fitted | None = None
 
     def repeats(self, other: RefitBlock) -> bool:
         """Whether it has the other's answers, as far as it goes."""
@@ -57,79 +76,125 @@ def run_refits(
     schedule: Schedule,
     spans: Sequence[range],
     before_fit: Callable[[Bars], None] | None = None,
+    earlier: Fitted | None = None,
+    keep: bool = False,
 ) -> RefitBlock:
-    """Fits a fresh copy of `signal` at the start of each span, and asks it on each of the span's bars."""
+    """Fits `signal` at the start of each span, and asks it on each of the span's bars.
+
+    `earlier` is the fit as it stood on the bar before the first span, and is left as it is. It answers a span
+    that starts between two refits, and a warm refit continues from it. `keep` fills the block's `fitted`.
+    """
     first, symbols, next_open = spans[0].start, bars.symbols, signal.next_open
     values = np.full((spans[-1].stop - first, len(symbols)), np.nan)
     block = RefitBlock({"value": values})
-    stacked = signal.refits_per_stack(len(symbols)) > 1
     batch = max(1, min(BARS_PER_CALL, CELLS_PER_CALL // len(symbols)))
     bar, step = first, "fit"
 
     def past_on(bar: int) -> Bars:
         return bars.window(schedule.window_start(bar), bar, next_open)
 
+    def fits() -> Iterator[Fitted]:
+        fit, starts = earlier and replace(earlier, model=earlier.model.fresh()), [s.start for s in spans]
+        if fit is not None and first not in schedule.refits:
+            if fit.generators is not None:
+                _set_generators(fit.generators)
+            del starts[0]
+            yield fit
+        if starts and stack_size(signal, len(symbols)) > 1:
+            if before_fit:
+                before_fit(past_on(starts[0]))
+            models = [signal.fresh() for _ in starts]
+            for model, returned in zip(models, signal.fit_stack(models, list(map(past_on, starts)))):
+                yield Fitted(model, read_notes(returned, symbols), returned)
+            return
+        for start in starts:
+            model, past = signal.fresh(), past_on(start)
+            if signal.warm_refits and chain_head(signal, schedule, start) < start:
+                assert fit is not None
+                model = model.warm_from(fit.model)
+            if before_fit:
+                before_fit(past)
+            returned = model.fit_stack([model], [past])[0] if stacks else model.fit(past)
+            yield (fit := Fitted(model, read_notes(returned, symbols), returned))
+
     try:
         if isinstance(signal, Causal) and signal.answers_ranges():
             step = "predict"
             values[:] = signal.answer_rows(bars[: spans[-1].stop], first)
-            block.fit_notes = [{} for _ in spans]
+            block.fit_notes, block.fitted = [{} for _ in spans], Fitted(signal.fresh(), {}) if keep else None
             return block
-        if stacked:
-            if before_fit:
-                before_fit(past_on(first))
-            models = [signal.fresh() for _ in spans]
-            stack_notes = signal.fit_stack(models, [past_on(span.start) for span in spans])
-        for number, span in enumerate(spans):
+        stacks, made = signal.refits_per_stack(len(symbols)) > 1, fits()
+        for span in spans:
             bar, step = span.start, "fit"
-            if before_fit and not stacked:
-                before_fit(past_on(bar))
-            model, past = models[number] if stacked else signal.fresh(), past_on(bar)
-            block.fit_notes.append(
-                _numbers(stack_notes[number] if stacked else model.fit(past), len(symbols))
-            )
-            step = "predict"
+            model, step = (fit := next(made)).model, "predict"
+            block.fit_notes.append(fit.notes)
             if isinstance(model, Batched) and model.keeps_bars_apart():
                 for bar in span[::batch]:
                     pasts = [past_on(each) for each in range(bar, span.stop)[:batch]]
                     _store_bars(block, bar - first, model.answer_pasts(pasts))
                 continue
             for bar in span:
-                answer = model.predict(past if bar == span.start else past_on(bar))
+                answer = model.predict(past_on(bar))
                 if isinstance(answer, Forecast):
                     _store_extras(block, bar - first, answer, symbols)
                     answer = answer.value
                 values[bar - first] = per_symbol(answer, symbols)
     except (Exception, SystemExit) as error:
         raise blame(f"Signal {signal.cli_name()}, in {step} on {bars.date_text(bar)}", error) from error
+    if keep:
+        block.fitted = replace(fit, generators=_generators() if before_fit else None)
     return block
 
 
+def stack_size(signal: Signal, symbols: int) -> int:
+    """How many refits are fitted in one call. A warm one has to wait for the one before."""
+    return 1 if signal.warm_refits else signal.refits_per_stack(symbols)
+
+
+def chain_head(signal: Signal, schedule: Schedule, bar: int) -> int:
+    """The bar of the latest fit from scratch. Forecasts on `bar` depend on no refit before it."""
+    number = int(schedule.refits.searchsorted(bar, "right")) - 1
+    return int(schedule.refits[number - number % (signal.warm_refits + 1)])
+
+
 def attempt_refits(
-    signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[range]
+    signal: Signal,
+    bars: Bars,
+    schedule: Schedule,
+    spans: Sequence[range],
+    earlier: Fitted | None = None,
+    keep: bool = False,
 ) -> RefitBlock | Exception:
     """An error takes its block's place, so that the earliest is reported whichever worker ends first."""
+    assert earlier is None or earlier.whole
+    run = partial(run_refits, signal, bars, schedule, earlier=earlier, keep=keep)
     try:
-        return (_run_apart if UserCode.of(signal) else run_refits)(signal, bars, schedule, spans)
+        if not UserCode.of(signal):
+            return run(spans)
+        together = signal.warm_refits or stack_size(signal, len(bars.symbols)) > 1
+        return _run_apart(signal, run, spans, spans if together else spans[:1])
     except (UserError, PluginError) as error:
         return error
 
 
-def _run_apart(signal: Signal, bars: Bars, schedule: Schedule, spans: Sequence[range]) -> RefitBlock:
+def _run_apart(
+    signal: Signal, run: Callable[..., RefitBlock], spans: Sequence[range], sample: Sequence[range]
+) -> RefitBlock:
     """Runs a user's code so that no refit depends on what ran before it in this process, or beside it."""
-    run = partial(run_refits, signal, bars, schedule)
-    sample = spans if signal.refits_per_stack(len(bars.symbols)) > 1 else spans[:1]
     with ONE_AT_A_TIME, _generators_kept(), leaving_no_state(signal) as memory:
         assert memory is not None
         block = run(spans, _seed_generators)
-        if memory.keep_if_harmless(lambda: run(sample, _seed_generators).repeats(block)):
-            return block
+        whole = not (block.fitted and memory.changed())
 
         def forget(past: Bars) -> None:
             memory.restore()
             _seed_generators(past)
 
-        return replace(run(spans, forget), forgot=True)
+        if not memory.keep_if_harmless(lambda: run(sample, _seed_generators).repeats(block)):
+            block = replace(run(spans, forget), forgot=True)
+        if block.fitted:
+            block.fitted.whole = whole and not block.forgot
+        return block
 
 
 def _seed_generators(past: Bars) -> None:
@@ -141,14 +206,25 @@ def _seed_generators(past: Bars) -> None:
         torch.manual_seed(seed)
 
 
+def _generators() -> Generators:
+    torch = sys.modules.get("torch")
+    return random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+
+
+def _set_generators(states: Generators) -> None:
+    random.setstate(states[0])
+    np.random.set_state(states[1])
+    if states[2] is not None:
+        sys.modules["torch"].set_rng_state(states[2])
+
+
 @contextmanager
 def _generators_kept() -> Iterator[None]:
-    with ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_rng_state, torch.get_rng_state())
+    states = _generators()
+    try:
         yield
+    finally:
+        _set_generators(states)
 
 
 def _store_extras(block: RefitBlock, row: int, answer: Forecast, symbols: tuple[str, ...]) -> None:
@@ -175,11 +251,3 @@ def _store_bars(block: RefitBlock, row: int, answer: Forecast) -> None:
     for name in ("value", *EXTRAS):
         if (given := getattr(answer, name)) is not None:
             block.column(name, given.shape[1:])[row : row + len(given)] = given
-
-
-def _numbers(notes: Any, symbols: int) -> dict[str, np.ndarray]:
-    """The numbers among what `fit` returned; `return self`, a habit from scikit-learn, has none."""
-    if not isinstance(notes, Mapping):
-        return {}
-    arrays = {str(name): np.array(value) for name, value in notes.items()}
-    return {name: a for name, a in arrays.items() if a.dtype.kind in "biuf" and a.shape in ((), (symbols,))}

@@ -14,7 +14,8 @@ from ...feeds.bars import Bars
 from ...feeds.schedule import Schedule, seasoned, tradable
 from ..base import Signal
 from .forecast_table import ForecastTable
-from .refits import RefitBlock, attempt_refits
+from .notes import Named, Notes, flagged, table_of
+from .refits import Fitted, RefitBlock, attempt_refits, chain_head, stack_size
 
 REFITS_PER_BLOCK = 16
 BARS_PER_BLOCK = 256
@@ -40,7 +41,8 @@ class WalkForward(AbstractContextManager):
             values, kind=signal.kind, horizon=label.horizon, label_kind=label.kind, skip=label.skip
         )
         self._counts: dict[str, list[int]] = {"fitted": [], "failed": [], "unconverged": []}
-        self._numbers: dict[str, dict[int, float]] = {}  # what `fit` returned, by name and refit
+        self._cells: dict[str, dict[int, float | str]] = {}  # what `fit` returned, by name and refit
+        self._named: dict[str, dict[int, Named]] = {}
         self._ready = 0
         self._spans = iter(schedule.spans())
         self._filling = self._fill(blocks)
@@ -57,9 +59,12 @@ class WalkForward(AbstractContextManager):
         for _ in self._filling:
             pass
         if self.signal.learns():
-            fits = pd.DataFrame(self._counts).join(pd.DataFrame(self._numbers))
-            fits.insert(0, "date", self.bars.dates[self.schedule.refits])
+            dates = self.bars.dates[self.schedule.refits]
+            cells = {name: pd.Series(column) for name, column in self._cells.items()}
+            fits = pd.DataFrame(self._counts).join(pd.DataFrame(cells))
+            fits.insert(0, "date", dates)
             self._forecasts.fits = fits
+            self._forecasts.learnt = {name: table_of(notes, dates) for name, notes in self._named.items()}
             failed, fitted = fits["failed"].sum(), fits["fitted"].sum()
             if failed > fitted:
                 raise UserError(
@@ -93,22 +98,26 @@ class WalkForward(AbstractContextManager):
         self._forecasts.class_edges = block.class_edges or self._forecasts.class_edges
         self._ready = rows.stop
 
-    def _note_fits(self, notes: list[dict[str, np.ndarray]]) -> None:
+    def _note_fits(self, notes: list[Notes]) -> None:
         """Counts a block's fits, and takes away the forecasts of the symbols that they leave out."""
         spans = list(islice(self._spans, len(notes)))
         starts = np.array([span.start for span in spans]) - self.schedule.first
         due = self._seasoned[starts] & self._listed[starts]
         failed, unconverged = np.zeros((2, *due.shape), dtype=bool)
         for row, noted in enumerate(notes):
-            failed[row], unconverged[row] = noted.get("failed", False), noted.get("unconverged", False)
+            failed[row], unconverged[row] = flagged(noted, "failed"), flagged(noted, "unconverged")
         fitted, lengths = due & ~failed, list(map(len, spans))
         served = np.repeat(~failed if self.signal.pooled else fitted, lengths, axis=0)
         self._allowed[starts[0] : starts[0] + len(served)] &= served
         for number, (noted, symbols) in enumerate(zip(notes, fitted), len(self._counts["fitted"])):
             for name, value in noted.items():
+                if isinstance(value, Named):
+                    self._named.setdefault(name, {})[number] = value
+                    if value.names != self.bars.symbols:
+                        continue
+                    value = value.values
                 if name != "date" and name not in self._counts:
-                    kept = value[symbols] if value.ndim else value
-                    self._numbers.setdefault(name, {})[number] = kept.mean() if kept.size else np.nan
+                    self._cells.setdefault(name, {})[number] = _cell(value, symbols)
         outcomes = [fitted, due & failed, fitted & unconverged]
         if self.signal.pooled:  # one fit, however many symbols it serves
             lost = failed.all(axis=1, keepdims=True)
@@ -129,6 +138,13 @@ class WalkForward(AbstractContextManager):
             )
 
 
+def _cell(note: np.ndarray | str, fitted: np.ndarray) -> float | str:
+    if isinstance(note, str):
+        return note
+    kept = note[fitted] if note.ndim else note
+    return kept.mean() if kept.size else np.nan
+
+
 def assemble(
     signal: Signal, bars: Bars, schedule: Schedule, blocks: Iterable[RefitBlock | Exception]
 ) -> ForecastTable:
@@ -143,10 +159,23 @@ def forecast(signal: Signal, bars: Bars, schedule: Schedule, jobs: int | None = 
         return assemble(signal, bars, schedule, blocks)
 
 
+def fitted_on(signal: Signal, bars: Bars, schedule: Schedule, bar: int) -> Fitted:
+    """The fit in force on `bar`, made again, as it stands after answering there."""
+    head = chain_head(signal, schedule, bar)
+    spans = [span[: bar + 1 - span.start] for span in schedule.spans() if head <= span.start <= bar]
+    (block,) = Workers(1).map(attempt_refits, [(signal, bars, schedule, spans, None, True)])
+    if isinstance(block, Exception):
+        raise block
+    return block.fitted
+
+
 def block_spans(signal: Signal, bars: Bars, schedule: Schedule) -> list[list[range]]:
-    """The schedule's refits in blocks, each a unit of work that depends on no other."""
-    spans = schedule.spans()
-    size = signal.refits_per_stack(len(bars.symbols))
+    """The schedule's refits in blocks, each a unit of work that depends on no other.
+
+    So a block holds whole chains: a fit from scratch, and the warm refits that follow it.
+    """
+    spans, chain = schedule.spans(), signal.warm_refits + 1
+    size = stack_size(signal, len(bars.symbols))
     if size == 1:
         size = max(1, min(REFITS_PER_BLOCK, BARS_PER_BLOCK // max(map(len, spans))))
-    return list(map(list, batched(spans, size)))
+    return list(map(list, batched(spans, min(max(size // chain, 1) * chain, len(spans)))))
