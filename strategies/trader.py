@@ -54,8 +54,8 @@ class Trader:
         self._resized = self.sizing.active and not self.rule.sizes_itself
         if self.sizing.inverse_vol and self.rule.sizes_itself:
             raise UserError(
-                f"The rule {self.rule.cli_name()} sizes its own positions, and --sizing inverse-vol would undo "
-                "its limits. Leave that out."
+                f"The rule {self.rule.cli_name()} sizes its own positions, and --sizing inverse-vol would "
+                "undo its limits. Leave that out."
             )
         limit = convert("The rule's past_bars", self.rule.past_bars, Count | None)
         self._past_bars = limit or len(self.bars)

@@ -1,6 +1,6 @@
 """The risk model: recent volatilities, and correlations from a few statistical factors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -31,15 +31,21 @@ class Risk:
     loadings: np.ndarray
     specific: np.ndarray
     measured: np.ndarray
+    _recent: np.ndarray = field(repr=False)
 
     def covariance(self) -> np.ndarray:
         return self.loadings @ self.loadings.T + np.diag(self.specific)
 
     def volatility_of(self, weights: np.ndarray) -> float:
-        """The standard deviation of one bar's return on these weights."""
+        """The standard deviation of one bar's return on these weights.
+
+        It is the factors' figure, or more if these weights moved more over the recent bars. What a signal
+        picks has something in common that a few factors miss, above all once those are hedged.
+        """
         at = np.flatnonzero(np.abs(weights) > 0)
         exposures = weights[at] @ self.loadings[at]
-        return float(np.sqrt(exposures @ exposures + self.specific[at] @ weights[at] ** 2))
+        by_factors = exposures @ exposures + self.specific[at] @ weights[at] ** 2
+        return max(by_factors, _replayed(self._recent, at, weights[at] * self.volatility[at])) ** 0.5
 
     def betas(self, market: np.ndarray) -> np.ndarray:
         """Each symbol's beta to the portfolio with the weights `market`."""
@@ -67,13 +73,14 @@ class RiskModel:
                 loadings = factor_loadings(self.bars.returns[: fitted + 1][-CORRELATION_BARS:])
             self._fits[fitted] = loadings, 1 - (loadings**2).sum(axis=1)
         loadings, specific = self._fits[fitted]
-        vol = _volatility(self.bars.returns[: bar + 1][-VOLATILITY_BARS:])
+        recent = self.bars.returns[: bar + 1][-VOLATILITY_BARS:]
+        vol = _volatility(recent)
         if forecast_vol is not None:
             vol = np.where(np.isnan(forecast_vol), vol, forecast_vol)
         measured = vol > 1e-12
         if not measured.all():
             vol[~measured] = np.median(vol[measured]) if measured.any() else 0.0
-        return Risk(vol, loadings * vol[:, None], specific * vol * vol, measured)
+        return Risk(vol, loadings * vol[:, None], specific * vol * vol, measured, recent)
 
 
 def factor_loadings(returns: np.ndarray) -> np.ndarray:
@@ -109,6 +116,27 @@ def factor_loadings(returns: np.ndarray) -> np.ndarray:
 @cache
 def _threads() -> ThreadpoolController:
     return ThreadpoolController()
+
+
+@kernel()
+def _replayed(returns: np.ndarray, columns: np.ndarray, risks: np.ndarray) -> float:
+    """The variance of positions with these `risks`, by the sample correlations of their `columns`."""
+    moves, deviations, variance = np.zeros(len(returns)), np.empty(len(returns)), 0.0
+    for place in range(len(columns)):
+        total = count = squares = 0.0
+        for row in range(len(returns)):
+            deviations[row] = returns[row, columns[place]]
+            if not np.isnan(deviations[row]):
+                total, count = total + deviations[row], count + 1
+        for row in range(len(returns)):
+            deviations[row] = 0.0 if np.isnan(deviations[row]) else deviations[row] - total / count
+            squares += deviations[row] * deviations[row]
+        scale = risks[place] / np.sqrt(squares) if squares > 0 else 0.0
+        for row in range(len(returns)):
+            moves[row] += scale * deviations[row]
+    for row in range(len(returns)):
+        variance += moves[row] * moves[row]
+    return variance
 
 
 @kernel()

@@ -54,9 +54,9 @@ class Optimal(Rule):
             return weights
         at = np.flatnonzero(chosen | halted)
         problem = self._problem(forecast[at], last, account, risk, at, chosen[at])
-        found = self._best(problem, account)
+        found = self._best(problem, account, at)
         if found is None and (eased := problem.eased()):
-            problem, found = eased, self._best(eased, account)
+            problem, found = eased, self._best(eased, account, at)
             account.counts["eased_limits"] += found is not None
         account.counts["solves"] += 1
         account.counts["failed_solves"] += found is None
@@ -123,9 +123,11 @@ class Optimal(Rule):
                 f"symbol{'s' * (symbols > 1)}{alone}. Add symbols, or drop a limit."
             )
 
-    def _best(self, problem: Problem, account: Account) -> np.ndarray | None:
+    def _best(self, problem: Problem, account: Account, at: np.ndarray) -> np.ndarray | None:
         if account.target_vol is not None:
-            problem = _at_volatility(problem, account.target_vol / account.bars_per_year**0.5)
+            problem = _at_volatility(
+                problem, account.target_vol / account.bars_per_year**0.5, account.risk, at
+            )
         found, smallest = problem.solve(), account.terms.min_trade
         smallest /= account.equity if smallest >= 1 else 1
         return None if found is None else problem.without_dust(found, smallest)
@@ -135,7 +137,7 @@ def _bars(account: Account) -> int:
     return max(account.horizon, account.holding_bars)
 
 
-def _at_volatility(problem: Problem, target: float) -> Problem:
+def _at_volatility(problem: Problem, target: float, risk: Risk, at: np.ndarray) -> Problem:
     """With the risk aversion at which the book has this volatility, or comes as near as the limits allow."""
 
     @cache
@@ -143,8 +145,7 @@ def _at_volatility(problem: Problem, target: float) -> Problem:
         weights = replace(problem, aversion=np.exp(log_aversion)).solve()
         if weights is None:
             return 0.0
-        exposures = weights @ problem.loadings
-        miss = np.sqrt(exposures @ exposures + problem.specific @ weights**2) / target - 1
+        miss = risk.volatility_of(np.bincount(at, weights, len(risk.specific))) / target - 1
         return 0.0 if -1e-4 < miss < 0 else miss + 5e-5
 
     near, (lowest, highest) = np.log(np.clip(problem.aversion, *AVERSIONS)), np.log(AVERSIONS)

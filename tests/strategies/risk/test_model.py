@@ -56,6 +56,15 @@ def test_later_bars_and_later_symbols_change_nothing():
         assert np.array_equal(early.specific, late.specific[at])
 
 
+def test_a_portfolio_is_as_risky_as_the_factors_or_its_recent_returns_say():
+    returns = correlated(300, 40)
+    risk, recent = RiskModel(bars_of(returns), 299).at(299), np.cov(returns[-63:].T)
+    portfolios = np.random.default_rng(2).normal(size=(20, 40))
+    variances = np.array([[w @ risk.covariance() @ w, w @ recent @ w] for w in portfolios])
+    assert [risk.volatility_of(w) ** 2 for w in portfolios] == approx(variances.max(axis=1))
+    assert set(variances.argmax(axis=1)) == {0, 1}
+
+
 RETURNS = np.random.default_rng(0).uniform(-1, 1, (64, 3)) * [0.01, 0.02, 0.04]
 MODEL = RiskModel(bars_of(RETURNS), 63)
 

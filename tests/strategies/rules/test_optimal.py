@@ -122,7 +122,7 @@ def test_every_limit_holds_at_once(target_vol):
     )
     assert np.abs(targets).max() <= 0.2 + 1e-7 and 0.3 < np.abs(targets).sum(axis=1).max() <= 1.2 + 1e-7
     if target_vol == 0.04:
-        vols = [np.sqrt(252 * row @ risk.covariance() @ row) for row, risk in zip(targets, risks)]
+        vols = [252**0.5 * risk.volatility_of(row) for row, risk in zip(targets, risks)]
         assert vols == approx([0.04] * 70, rel=2e-3)
     assert result.summary["rule_counts"] == {"solves": 70, "failed_solves": 0}
 
