@@ -43,7 +43,7 @@ class SharedInputs:
     def __init__(
         self, formulas: Formulas, dtype: type, past: Bars, earlier: int = 0, training: bool = False
     ) -> None:
-        history = with_history(past)
+        history = past.with_history()
         self._first, self._width, self._dtype = len(history) - len(past), len(formulas), dtype
         wanted = range(max(self._first - earlier, 0), len(history))
         owner = history._fields["universe"]  # made anew for each set of bars, and shared by its views
@@ -79,11 +79,6 @@ class SharedInputs:
             places = band.places[rows[part] - band.rows.start, columns[part]]
             band.values.take(places, axis=0, out=out[part], mode="wrap")
         return out
-
-
-def with_history(past: Bars) -> Bars:
-    """`past` with all the earlier rows of its data."""
-    return past._view(0, past._rows.stop)
 
 
 def forget_inputs() -> None:

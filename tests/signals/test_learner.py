@@ -203,7 +203,7 @@ def test_a_study_and_today_agree_with_a_run():
     settings = {"train": 100, "refit": "quarterly", "rule": "top", "k": 2, "jobs": 1}
     values = {"inputs": "[returns,Std(returns, 20)]", "label": "rank", "trees": 5, "leaf": 10}
     result = nextbar.backtest("lightgbm", BARS, set=values, **settings)
-    table = nextbar.study("lightgbm", BARS, set=values | {"label": "rank,excess"}, **settings).table
+    table = nextbar.study("lightgbm", BARS, set=values | {"label": "rank,excess"}, **settings).results
     row = table[table["label"] == "rank"].iloc[0]
     assert (row["sharpe"], row["hit_rate"]) == pytest.approx(
         (result.summary["sharpe"], result.summary["hit_rate"])
