@@ -10,6 +10,7 @@ import pandas as pd
 lazy from plotly.graph_objects import Figure
 
 from ..analyzers.forecasts.leaks import implausible_profit
+from ..analyzers.returns.drawdowns import worst_drawdowns
 from ..analyzers.returns.performance import defined
 from ..backtests.config import FORMAT
 from ..backtests.earlier_run import SUMMARY
@@ -159,6 +160,7 @@ class ComparisonResult:
             "tries": int(row["tries"]),
             "same_as": None if pd.isna(row["same_as"]) else row["same_as"],
             **defined({figure: row[figure] for figure in FIGURES}),
+            "drawdowns": worst_drawdowns(self.equity[name].to_numpy(), self.equity.index),
             "settings": self.settings.loc[name].dropna().to_dict(),
         }
 

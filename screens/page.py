@@ -34,9 +34,10 @@ def render(summary: Summary, ic: pd.DataFrame, correlations: pd.DataFrame) -> st
         Tile("Rank IC of the best", number(rows[0]["ic"], 4), short(rows[0]["name"])),
         Tile("Its standard error", number(rows[0]["ic_error"], 4), f"over {counted(rows[0]['bars'], 'bar')}"),
     ]
-    running = Chart(
-        "Running sum of the rank IC", running_figure(summary, ic), "A lasting edge gives a straight line."
+    note = (
+        f"The best {min(LINES, len(_best(summary)))} of {len(rows):,}. A lasting edge gives a straight line."
     )
+    running = Chart("Running sum of the rank IC", running_figure(summary, ic), note)
     everything = leaderboard(rows, f"All {counted(len(rows), 'formula')}", folded=True)
     texts = [[*cells, row["formula"]] for cells, row in zip(everything.rows, rows)]
     everything = replace(everything, header=[*everything.header, "Text"], rows=texts, text_columns=(0, 7, 8))
@@ -53,9 +54,10 @@ def render(summary: Summary, ic: pd.DataFrame, correlations: pd.DataFrame) -> st
 
 
 def running_figure(summary: Summary, ic: pd.DataFrame) -> charts.Spec:
+    """`ic` is dated by each stretch's start, so a sum is of the stretches before."""
     best = _best(summary)[:LINES]
     stretch = summary["bars"] / len(ic)
-    sums = [stretch * ic[row["name"]].fillna(0).cumsum() for row in best]
+    sums = [stretch * ic[row["name"]].fillna(0).cumsum().shift(fill_value=0) for row in best]
     return charts.figure([charts.line(name, ic.index, y) for name, y in zip(_labels(best), sums)], height=340)
 
 

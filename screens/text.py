@@ -128,7 +128,7 @@ def leaderboard(rows: Sequence[Row], title: str, folded: bool = False) -> Table:
 
 def leaders(summary: Summary) -> Table:
     rows = distinct(summary["results"])
-    title = "Formulas" if len(rows) <= LEADERS else f"The best {LEADERS}"
+    title = "Formulas" if len(rows) <= LEADERS else f"The best {LEADERS} of {len(rows):,}"
     return leaderboard(rows[:LEADERS], title + ", without near copies" * (len(rows) < summary["formulas"]))
 
 

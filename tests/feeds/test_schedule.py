@@ -40,3 +40,12 @@ def test_a_symbol_needs_returns_on_half_of_its_history():
     close = np.array([[1, 1], [1, nan], [1, nan], [1, nan], [1, 1], [1, 1]])
     bars = Bars(pd.bdate_range("2024-01-01", periods=6), ["A", "B"], {"close": close})
     assert seasoned(bars, 4)[3:].tolist() == [[False, False], [True, False], [True, True]]
+
+
+def test_quarters_and_years_end_on_their_last_weekday():
+    dates = pd.bdate_range("2023-11-01", "2024-07-15").drop("2024-03-29")
+    due = {
+        name: dates[due_bars(dates, 0, len(dates) - 1, name)].strftime("%m-%d").tolist()
+        for name in ("quarterly", "yearly")
+    }
+    assert due == {"quarterly": ["11-01", "12-29", "04-01", "06-28"], "yearly": ["11-01", "12-29"]}
