@@ -4,12 +4,16 @@
 lazy from .archive.comparison import ComparisonResult, compare
 lazy from .archive.load import SavedRun, SavedStudy, load
 lazy from .backtests.audit import CheckFailed, CheckReport, check_signal
-lazy from .backtests.decision import Decision, today
 lazy from .backtests.result import Result
 lazy from .backtests.run import backtest, feeds_for
 lazy from .core.errors import PluginError, UserError
 lazy from .feeds.backtrader_feeds import ForecastFeed
 lazy from .feeds.bars import Bars
+lazy from .feeds.last_bar import StaleData
+lazy from .journal.decision import Decision
+lazy from .journal.review.result import Review
+lazy from .journal.review.run import review
+lazy from .journal.today import today
 lazy from .replications.result import Replication
 lazy from .replications.run import replicate
 lazy from .screens.result import ScreenResult
@@ -27,8 +31,8 @@ lazy from .studies.run import study
 
 __all__ = [
     "Bars", "CheckFailed", "CheckReport", "ComparisonResult", "Decision", "Forecast", "ForecastFeed",
-    "ForecastTable", "Label", "Lagged", "Learner", "PluginError", "Replication", "Result", "Rows", "Rule",
-    "SavedRun", "SavedStudy", "ScreenResult", "Signal", "StudyResult", "UserError",
-    "backtest", "check_signal", "compare", "evaluate", "feeds_for", "load", "replicate", "screen", "study",
-    "today",
+    "ForecastTable", "Label", "Lagged", "Learner", "PluginError", "Replication", "Result", "Review", "Rows",
+    "Rule", "SavedRun", "SavedStudy", "ScreenResult", "Signal", "StaleData", "StudyResult", "UserError",
+    "backtest", "check_signal", "compare", "evaluate", "feeds_for", "load", "replicate", "review", "screen",
+    "study", "today",
 ]  # fmt: skip

@@ -13,13 +13,17 @@ LIKE_BARS = 8  # earlier bars of the same weekday and time, which show who trade
 SAME_MARKET = 0.9  # how far two sets of missing symbols must overlap
 
 
+class StaleData(UserError):
+    """The data is not up to date. The same command may succeed later."""
+
+
 def check_last_bar(bars: Bars, idle: np.ndarray | None, allow_missing: bool) -> list[str]:
     """Stops if many symbols lack a price that they should have, and else returns notes on those that do.
 
     A price that is `idle` only repeats the one before, so it counts as none.
     """
     if not bars.universe[-1].any():
-        raise UserError(f"No symbol is a member on {bars.date_text(-1)}. Bring --membership up to date.")
+        raise StaleData(f"No symbol is a member on {bars.date_text(-1)}. Bring --membership up to date.")
     priced, slots = ~np.isnan(bars.close), _slots(bars)
     stopped = _stopped_together(bars, priced)
     if idle is not None:
@@ -40,7 +44,7 @@ def check_last_bar(bars: Bars, idle: np.ndarray | None, allow_missing: bool) -> 
         return [*notes, f"{lacking}, which cannot be traded."]
     whole = np.flatnonzero(2 * priced[:, missing].sum(axis=1) > missing.sum())[-1:]
     earlier = "".join(f", or pass --end {bars.date_text(row).replace(' ', 'T')}" for row in whole)
-    raise UserError(
+    raise StaleData(
         f"{lacking} that should have traded, against {(bars.universe[-1] & priced[-1]).sum():,} that did. "
         f"Update the data{earlier}. If they really did not trade, pass --allow-missing."
     )

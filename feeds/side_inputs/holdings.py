@@ -44,9 +44,15 @@ _SOLD = re.compile("clos|sold|sell|sale|exit")
 
 
 def read_holdings(
-    source: Any, symbols: Sequence[str], notes: list[str] | None = None
+    source: Any,
+    symbols: Sequence[str],
+    notes: list[str] | None = None,
+    strangers: dict[str, float] | None = None,
 ) -> tuple[np.ndarray, float | None]:
-    """Unadjusted shares of each symbol, and the amount in a row named `cash` if there is one."""
+    """Unadjusted shares of each symbol, and the amount in a row named `cash` if there is one.
+
+    A symbol that is not among `symbols` is refused, unless `strangers` is there to take it.
+    """
     if isinstance(source, Mapping | pd.Series):
         source = pd.Series(source, dtype=object).rename_axis("symbol").rename("shares")
     table = without_remarks(read_table(source, NAMES["shares"], "The holdings DataFrame"), symbols)
@@ -65,7 +71,9 @@ def read_holdings(
     sides = [at for at in others if _is_side(table, at)]
     for at in sides:
         amounts = np.where(matches(as_text(table.columns[at]), rf"\s*({_SHORT})\s*"), -abs(amounts), amounts)
-    stocks = np.array([name in position for name in names])[codes]
+    stocks = np.array([name in position or (strangers is not None and name in tickers) for name in names])[
+        codes
+    ]
     for at in others:
         _check_column(table, at, stocks, amounts, at in sides, len(set(codes[stocks])) < stocks.sum())
         if re.fullmatch("currency(code)?|ccy", plain(table.names[at])):
@@ -84,6 +92,8 @@ def read_holdings(
         elif name.lower() == "cash":
             _check_cash(table, row, others, amount)
             cash = (cash or 0.0) + float(amount)
+        elif strangers is not None:
+            strangers[name] = strangers.get(name, 0.0) + float(amount)
         else:
             raise table.error(row, str(unknown("symbol", name, [*symbols, "cash"])))
     return shares, cash

@@ -3,7 +3,9 @@
 import os
 import re
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ from ...core.console import note, progress
 from ...core.errors import UserError
 from ...core.folders import cache_folder, replacing
 from ...core.formats import counted, listing
+from ..last_bar import StaleData
 
 PAUSES = (2, 10, 30)  # seconds to wait after each rate limit
 SETTLED_AFTER = pd.Timedelta(minutes=30)  # the closing auction and Yahoo's delay
@@ -25,6 +28,14 @@ COLUMNS = ["Open", "High", "Low", "Close", "Adj Close", "Volume"]
 RESUME_SECONDS = 6 * 3600  # for so long, a refresh that was cut short goes on where it stopped
 
 _refreshed: set[Path] = set()  # by this process, which may fetch the prices and then fail on the benchmark
+_delisting = ContextVar("delisting", default=False)
+
+
+@contextmanager
+def allowing_delistings() -> Iterator[None]:
+    """A ticker that Yahoo no longer has keeps its earlier download, so that it cannot stop a journal."""
+    with _delisting.set(True):
+        yield
 
 
 def split_tickers(text: str) -> list[str]:
@@ -46,8 +57,8 @@ def fetch(tickers: list[str], refresh: bool) -> dict[str, Path]:
     if refresh and done:
         note(f"Going on with the last --refresh, which fetched {counted(len(done), 'ticker')} already.")
     try:
-        _download({ticker: file for ticker, file in files.items() if file not in done}, now, refresh)
-        if behind := _behind(files):
+        gone = _download({ticker: file for ticker, file in files.items() if file not in done}, now, refresh)
+        if behind := _behind({ticker: file for ticker, file in files.items() if ticker not in gone}):
             note(f"Fetching {listing(behind, 5)} again, since newer downloads have later bars.")
             _download(behind, now, refresh)
     except BaseException:
@@ -73,7 +84,7 @@ def _is_done(file: Path, now: float) -> bool:
 def _behind(files: dict[str, Path]) -> dict[str, Path]:
     """Those that end before one that was fetched later. Beside it, they would look delisted."""
     fetched = pd.Series({ticker: file.stat().st_mtime for ticker, file in files.items()})
-    if fetched.nunique() == 1:
+    if fetched.nunique() <= 1:
         return {}
     ends = pd.Series({ticker: _last_day(file) for ticker, file in files.items()})
     return {t: file for t, file in files.items() if (ends[fetched > fetched[t]] > ends[t]).any()}
@@ -86,9 +97,10 @@ def _last_day(file: Path) -> pd.Timestamp:
         raise UserError(f"Cannot read {file}. Pass --refresh to download it again.") from None
 
 
-def _download(files: dict[str, Path], now: float, refresh: bool) -> None:
+def _download(files: dict[str, Path], now: float, refresh: bool) -> list[str]:
+    """Returns the tickers that are taken for delisted."""
     if not files:
-        return
+        return []
     note(f"Downloading {counted(len(files), 'ticker')} from Yahoo into {cache_folder('yahoo')}")
     YfData.cache_get.cache_clear()  # it remembers failed replies too
     failures = {}
@@ -107,27 +119,30 @@ def _download(files: dict[str, Path], now: float, refresh: bool) -> None:
                 advance(1)
     finally:
         yfinance.config.debug.hide_exceptions = hiding
-    if failures:
+    if failures and not (_delisting.get() and all(files[ticker].exists() for ticker in failures)):
         raise UserError(
             f"Yahoo gave no prices for {listing(failures.values(), 5, width=160)}. Check the spelling "
             "(BRK-B, VOLV-B.ST, ^GSPC), try again, or leave out what failed; the other tickers are kept."
         )
+    if failures:
+        note(f"Yahoo gave no prices for {listing(failures, 5)}, so the earlier download stands.")
+    return list(failures)
 
 
 def _stop_unless_about(ticker: str, error: Exception) -> None:
     """A fault of the line or the service would hit every other ticker too."""
     again = "the same command goes on where this one stopped"
     if isinstance(error, YFRateLimitError):
-        raise UserError(
+        raise StaleData(
             f"Yahoo is limiting requests and refused {ticker}. In a few minutes, {again}."
         ) from None
     if isinstance(error, JSONDecodeError | YFDataException):
-        raise UserError(
+        raise StaleData(
             f"Yahoo gave no prices for {ticker}, but a page of another kind. It may be down, or a proxy may "
             f"be in the way. Later, {again}."
         ) from None
     if isinstance(error, OSError) and getattr(getattr(error, "response", None), "status_code", 0) != 404:
-        raise UserError(
+        raise StaleData(
             f"Could not reach Yahoo for {ticker}: {str(error).rstrip('.')}. Check the connection, or use "
             "your own files or the offline set 'sample'."
         ) from None

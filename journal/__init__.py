@@ -1,0 +1,1 @@
+"""The decision after the last bar, and the journal that keeps one for each evening."""

@@ -1,0 +1,100 @@
+"""A decision, its orders and its files."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..backtests.config import FORMAT
+from ..backtests.folder import write_folder
+from ..feeds.calendar import stamp_text
+from ..feeds.sources.kinds import FilePath
+
+FILE_STEMS = ("orders", "targets")
+ORDER_COLUMNS = (
+    "date", "symbol", "side", "order_shares", "fill", "price", "order_value", "target_weight", "shares_after",
+    "stop_price", "take_profit_price",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`table` has, by symbol, `forecast`, `target_weight` (NaN: leave as it is) and the unadjusted `price`.
+
+    Given holdings or a journal, it adds `shares`, `weight`, `order_value` and `order_shares`, estimated at
+    that price. With stops, `stop_price` and `take_profit_price` are the next bar's levels. `next_rebalance`
+    is a date that knows of no holidays. `left_alone` has the shares held of symbols that the data lacks. A
+    decision is `stale` if the journal had it already, since the data has no later bar.
+    """
+
+    title: str
+    date: pd.Timestamp
+    table: pd.DataFrame
+    equity: float | None
+    notes: list[str]
+    fill: str
+    rebalance: bool
+    next_rebalance: str | None
+    left_alone: dict[str, float] = field(default_factory=dict)
+    stale: bool = False
+
+    @property
+    def age_days(self) -> int:
+        return days_old(self.date)
+
+    @property
+    def orders(self) -> pd.DataFrame:
+        """Sales, then purchases, then the holdings that only have a stop. Without an account, the targets."""
+        table = self.table.reset_index().reindex(columns=ORDER_COLUMNS)
+        change, stop = table["order_shares"], table[["stop_price", "take_profit_price"]].notna().any(axis=1)
+        sides = {
+            "sell": change < 0,
+            "buy": change > 0,
+            "target": change.isna() & table["target_weight"].notna(),
+            "hold": stop,
+        }
+        side = pd.Categorical.from_codes(np.select(list(sides.values()), range(len(sides)), -1), list(sides))
+        after = change + self.table["shares"].to_numpy() if "shares" in self.table else np.nan
+        table = table.assign(date=self.date, side=side, fill=self.fill, shares_after=after)
+        return table.dropna(subset="side").sort_values("side", kind="stable").reset_index(drop=True)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What summary.json holds."""
+        date = stamp_text(self.date)
+        return {
+            "format": FORMAT,
+            "title": self.title,
+            "date": date,
+            "age_days": self.age_days,
+            "stale": self.stale,
+            "rebalance": self.rebalance,
+            "next_rebalance": self.next_rebalance,
+            "fill": self.fill,
+            "equity": self.equity,
+            "orders": plain_rows(self.orders.assign(date=date)),
+            "symbols": plain_rows(self.ranked.reset_index()),
+            "left_alone": self.left_alone,
+            "notes": self.notes,
+        }
+
+    @property
+    def ranked(self) -> pd.DataFrame:
+        """`table` from the highest forecast down."""
+        return self.table.sort_values("forecast", ascending=False, kind="stable")
+
+    def save(self, folder: FilePath) -> Path:
+        """Writes orders.csv, targets.csv and summary.json, in place of an earlier decision's."""
+        tables = {"orders": self.orders, "targets": self.ranked.reset_index()}
+        return write_folder(folder, self.summary, tables, {})
+
+
+def days_old(date: pd.Timestamp) -> int:
+    return (pd.Timestamp.now().normalize() - date.normalize()).days
+
+
+def plain_rows(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """As JSON can hold them."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")
