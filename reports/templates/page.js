@@ -1,5 +1,9 @@
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const bytes = (base64) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+
+function bytes(base64) {
+  const letters = atob(base64);
+  return new Uint8Array(letters.length).map((_, at) => letters.charCodeAt(at));
+}
 
 // Undoes script_json in payload.py.
 function unpacked(value) {

@@ -144,3 +144,12 @@ def test_holdings_that_would_not_fit_are_thinned_and_say_so(result, monkeypatch)
     (block,) = [each for each in holdings.holdings_blocks(result.record) if isinstance(each, Holdings)]
     step = int(re.search(r"room for one bar in (\d+); positions.csv", block.note)[1])
     assert len(block.weights) <= 1000 and list(block.dates[::-1]) == list(result.equity.index[::-step])
+
+
+def test_a_run_of_many_minutes_draws_and_dates_its_trough_to_the_minute(open_page):
+    prices = simulate(2, 21_000).frame()
+    prices.index = pd.date_range("2020-01-01", periods=len(prices), freq="min", tz="America/New_York")
+    result = nextbar.backtest(Constant(), prices, rebalance=500)
+    html, worst = page_of(result), result.summary["drawdowns"][0]
+    assert f"at its deepest: {worst['depth']:.1%} on {worst['trough']}" in html
+    assert "room for one bar in 2" in open_page(html).locator(".holdings .note").text_content()
