@@ -36,7 +36,7 @@ if __name__ == "__main__":
     prices = parser.parse_args().prices
     runs = {
         "The main job": nextbar.backtest("haken-pca", rule="B", k=1),
-        "500 stocks, top 50": nextbar.backtest("momentum", prices, k=50),
+        "500 stocks, top 50": nextbar.backtest("momentum", prices, rule="A", k=50),
         "500 stocks, long-short": nextbar.backtest("momentum", prices, rule="long-short", set={"days": 1}),
     }
     print_header("Page", "Size", "Writing", "Opening", "Target")

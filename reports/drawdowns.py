@@ -16,7 +16,8 @@ HEADER = ["Depth", "Peak", "Trough", "Recovery", "Bars down", "Bars back"]
 
 def drawdown_chart(dates: pd.DatetimeIndex, curves: Sequence[tuple[str, np.ndarray, str]]) -> Chart:
     """`curves` are a name, equity and a colour. The first is drawn boldest."""
-    lines, troughs = [], []
+    lines: list[charts.Spec] = []
+    troughs = []
     for name, equity, colour in curves:
         falls = below_peak(equity)
         lines.append(charts.line(name, dates, falls, colour, width=1 if lines else 1.8))

@@ -114,7 +114,8 @@ def forecast_ranks(record: RunRecord, analysis: RunAnalysis) -> list[PageItem]:
     fifths = ["Lowest", "2nd", "3rd", "4th", "Highest"]
     bars = charts.bars("Mean return", fifths, ranking.quantile_returns * 1e4, BLUE)
     among = "across symbols on each bar" if ranking.across_symbols else "over time for each symbol"
-    note = f"The mean log return that followed. Forecasts are ranked {among}."
+    excess = "" if record.forecasts.label.kind == "return" else ", as an excess return"
+    note = f"The mean log return that followed{excess}. Forecasts are ranked {among}."
     running = charts.line("Sum", record.market.dates[ranking.rows], np.cumsum(ranking.ic), BLUE)
     quantiles = charts.figure([bars], y_title="bp", y_format=",.2~f", height=260)
     return [
@@ -126,6 +127,15 @@ def forecast_ranks(record: RunRecord, analysis: RunAnalysis) -> list[PageItem]:
             half=analysis.scores.confusion is not None,
         ),
     ]
+
+
+def ic_by_horizon(analysis: RunAnalysis) -> Chart | None:
+    known = {bars: ic for bars, ic in analysis.scores.ic_by_horizon.items() if ic is not None}
+    if len(known) < 2:
+        return None
+    bars = charts.bars("Rank IC", known, list(known.values()), BLUE)
+    figure = charts.figure([bars], y_format=".3~f", x_title="Horizon, bars", height=260)
+    return Chart("Rank IC by horizon", figure, "The same forecasts, against shorter and longer returns.")
 
 
 def _lines(record: RunRecord, series: dict[str, np.ndarray]) -> list[charts.Spec]:

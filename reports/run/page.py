@@ -27,6 +27,7 @@ def render(record: RunRecord, analysis: RunAnalysis) -> str:
         run_tables.forecast_table(record, analysis),
         *run_charts.forecast_ranks(record, analysis),
         run_tables.confusion_table(analysis),
+        run_charts.ic_by_horizon(analysis),
         Text(TESTS_NOTE),
     ]
     stated = Table("This run", [], list(facts.items()), text_columns=(0, 1))

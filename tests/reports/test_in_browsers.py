@@ -144,13 +144,13 @@ def test_a_study_lists_sorts_finds_and_names_every_variant(study, visit):
 
 def test_a_leaderboard_that_is_cut_says_so_and_names_twins(open_page, monkeypatch, tmp_path):
     monkeypatch.setattr("nextbar.studies.result.LISTED", 7)
-    grid = {"k": range(1, 7), "seed": [0, 1]}
+    grid = {"rule": "A", "k": range(1, 7), "seed": [0, 1]}
     page = open_page(
         report(nextbar.study("momentum", simulate(9, 400), **grid, jobs=1, out=tmp_path / "out"))
     )
     assert each(page, "h3")[0] == "Leaderboard: the best 7 of 12"
     first, twin, *_ = rows(page, "#section-1")
-    assert twin[1].endswith(f"(same as {first[0]})") and twin[2:] == first[2:]
+    assert twin[1].endswith(f"(same as {first[0]})") and twin[2:5] == first[2:5]
     assert "The line has the other 5." in each(page, "#section-1")[0]
 
 

@@ -70,7 +70,8 @@ def ruined():
 def test_the_report_draws_and_keeps_symbols_as_text(result, open_page, width):
     page = open_page(page_of(result), width)
     assert page.locator(".verdict p").all_text_contents() == result.summary["verdict"]
-    assert page.locator(".chart").count() == 10
+    assert page.locator(".chart").count() == 11
+    assert page.locator(".subtitle").inner_text().split()[-3:] == ["·", "close", "fills"]
     assert page.locator("pre").text_content() == result.record.command.replace("\x1b", r"\x1b")
     labels = page.locator("[aria-label='Profit by symbol'] .ytick text").all_text_contents()
     assert sorted(labels) == sorted([*NAMES[:-1], r"\x1b[31mZ"])
