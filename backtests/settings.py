@@ -95,6 +95,13 @@ class Options[Many](ReplicationOptions, total=False):
     window: Annotated[Literal["rolling", "expanding"] | Many, Flag(
         MODEL, "the kind of training window", "", "rolling")]
     refit: Annotated[Spacing | Many | None, Flag(MODEL, "bars between refits (default: the signal's)")]
+    tune: Annotated[Pairs | None, Flag(
+        MODEL, "choose among these inside each training window; repeatable", "NAME=VALUES", read=pairs)]
+    tune_trials: Annotated[Count | Many | None, Le(10_000), Flag(
+        MODEL, "the most combinations that --tune tries in a window (default: 30)")]
+    tune_splits: Annotated[Count | Many | None, Le(100), Flag(MODEL, "validation splits (default: 3)")]
+    tune_by: Annotated[Literal["error", "ic"] | Many | None, Flag(
+        MODEL, "what --tune goes by (default: error for returns, ic for scores)")]
     seed: Annotated[Natural | Many, Le(2**63 - 1), Flag(MODEL, "seeds the model and the luck test", "", 0)]
     device: Annotated[Literal["auto", "cpu", "cuda"] | None, Flag(
         MODEL, "for networks (default: auto)", sets="signal")]
