@@ -28,6 +28,8 @@ def test_the_worked_example_of_bailey_and_lopez_de_prado():
     assert hurdle == pytest.approx(0.1132, abs=5e-5)
     assert probabilistic_sharpe(returns, hurdle) == pytest.approx(0.9004, abs=2e-4)
     assert probabilistic_sharpe(returns, expected_best(46, 0.5 / 250)) == pytest.approx(0.9505, abs=2e-4)
+    normal = stats.zscore(stats.norm.ppf(np.arange(0.5, 1250) / 1250), ddof=1) + 2.5 / math.sqrt(250)
+    assert probabilistic_sharpe(normal, expected_best(88, 0.5 / 250)) == pytest.approx(0.9505, abs=2e-4)
 
 
 def test_the_hurdle_is_the_mean_best_of_trials_without_skill():
