@@ -108,8 +108,9 @@ class PreparedRun:
 
     def terms(self) -> AccountTerms:
         given = pick(self.settings, *TERMS)
-        given = {name: value for name, value in given.items() if value is not None}
-        return AccountTerms(**{"min_trade": self.rule.smallest_trade} | given)
+        if given["min_trade"] is None:
+            given["min_trade"] = self.rule.smallest_trade
+        return AccountTerms(**{name: value for name, value in given.items() if value is not None})
 
     def risk_model(self) -> RiskModel:
         if "risk" not in self.shared:

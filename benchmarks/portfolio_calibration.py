@@ -42,13 +42,12 @@ STRATEGIES = {
 
 
 def market(seed, direction, kind, years):
-    """The markets of risk_calibration.py, with each bar cut into steps that no stop can foresee."""
+    """The markets of risk_calibration.py, with each bar cut into the steps of a Brownian bridge."""
     rng, close = np.random.default_rng([seed, 1]), prices(seed, direction, False, years)
     fields, logs = {"close": close.to_numpy()}, np.log(close.to_numpy())
     if kind != "closes":
         moves = np.diff(logs, axis=0, prepend=0)
         spread = moves.std(axis=0)
-        # Steps are independent where a bar's move has its usual spread, and its size is known beforehand.
         steps = rng.normal(size=(STEPS, *logs.shape)) * spread / STEPS**0.5
         path = np.exp(logs - moves + np.cumsum(steps - steps.mean(axis=0) + moves / STEPS, axis=0))
         wicks = np.exp(np.abs(rng.normal(size=(2, *logs.shape))) * spread / 2 * (kind == "wicks"))

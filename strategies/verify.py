@@ -109,7 +109,7 @@ def _before_slippage(ledger: Ledger) -> np.ndarray:
 
 def _stop_orders(ledger: Ledger, chosen: np.ndarray) -> dict[int, tuple[float, ...]]:
     """The stops inside bars among the `chosen` fills, for `_Part.stops`."""
-    fills, orders = ledger.fills, {}
+    fills, orders = ledger.fills, dict[int, tuple[float, ...]]()
     places = np.flatnonzero(fills["status"][chosen] >= STOP_INSIDE)
     for place, at, price in zip(places.tolist(), chosen[places], _before_slippage(ledger)[chosen[places]]):
         first, high, low = ledger.market.ranges[fills["row"][at], fills["column"][at]].tolist()

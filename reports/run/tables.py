@@ -203,9 +203,16 @@ def forecast_table(record: RunRecord, analysis: RunAnalysis) -> Table:
         if key in values:
             rows.append([label, show(values[key]), p_value(values[test]) if test else ""])
             reasons[label] = analysis.reasons.get(key) or analysis.reasons.get(test)
-    horizon = record.forecasts.horizon
-    title = f"Forecasts of the next {'bar' if horizon == 1 else counted(horizon, 'bar')}"
+    target = record.forecasts.label
+    title = f"Forecasts of the next {'bar' if target.horizon == 1 else counted(target.horizon, 'bar')}"
+    title += f", after skipping {target.skip}" if target.skip else ""
+    title += {"excess": ", as excess returns", "rank": ", as ranks", "zscore": ", as z-scores"}.get(
+        target.kind, ""
+    )
     note = _why(reasons)
+    if decay := {bars: ic for bars, ic in analysis.scores.ic_by_horizon.items() if ic is not None}:
+        listed = ", ".join(f"{bars}: {number(ic, 4)}" for bars, ic in decay.items())
+        note += f" Rank IC by horizon in bars: {listed}."
     if str(record.settings.get("rule")).lower() in ("b", "bottom", "bottom-top"):
         note += " This rule bets against the forecasts, so p-values near 1 are in its favour."
     return Table(title, ["", "Value", "p-value"], rows, note.strip(), half=True)
