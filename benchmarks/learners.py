@@ -90,21 +90,28 @@ def run_timed():
     """The command line, with a clock around LightGBM."""
     import lightgbm
 
+    from nextbar.signals.inputs.shared import SharedInputs
+
     figures, running = {"training": 0.0, "rows": 0}, []
 
-    def timed(work):
+    def timed(work, lightgbms):
+        """LightGBM asks nextbar for its rows, and that time is nextbar's."""
+
         def call(*arguments, **settings):
-            running.append(time.process_time())
+            began, inside = time.process_time(), bool(running and running[-1])
+            running.append(lightgbms)
             answer = work(*arguments, **settings)
-            took = time.process_time() - running.pop()
-            if not running:
-                figures["training"] += took
-                figures["rows"] += answer.num_data() if isinstance(answer, lightgbm.Dataset) else 0
+            running.pop()
+            figures["training"] += (lightgbms - inside) * (time.process_time() - began)
+            if isinstance(answer, lightgbm.Booster):
+                figures["rows"] = sum(each.num_data() for each in (arguments[1], *arguments[3]))
             return answer
 
         return call
 
-    lightgbm.train, lightgbm.Dataset.construct = timed(lightgbm.train), timed(lightgbm.Dataset.construct)
+    lightgbm.train = timed(lightgbm.train, True)
+    lightgbm.Dataset.construct = timed(lightgbm.Dataset.construct, True)
+    SharedInputs.read = timed(SharedInputs.read, False)
     try:
         runpy.run_module("nextbar", run_name="__main__")
     finally:

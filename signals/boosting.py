@@ -12,6 +12,7 @@ from .inputs.rows import Rows
 from .learner import Learner, importances
 
 type Part = Annotated[float, Gt(0), Le(1)]
+BINNING_ROWS = 50_000  # the sample that sets the edges of each input's 255 bins
 
 
 class Lightgbm(Learner):
@@ -37,15 +38,16 @@ class Lightgbm(Learner):
     def learn(self, rows: Rows) -> FitNotes:
         self._mean, self._scale = rows.labels.mean(), rows.labels.std()
         settings = self.settings() | {"seed": int(rows.rng.integers(2**31))}
-        sets: list[Any] = []
-        for part in rows.split(self.validation) if self.patience else [rows]:
-            # One part's inputs at a time are in memory, and only until they are binned.
-            labels, reference = (part.labels - self._mean) / self._scale, next(iter(sets), None)
-            sets.append(
-                lightgbm.Dataset(
-                    part.read(part.bars, part.columns), labels, reference, params=settings
-                ).construct()
-            )
+        parts = rows.split(self.validation) if self.patience else [rows]
+        chosen = rows.rng.permutation(len(parts[0]))[:BINNING_ROWS]
+        bins = lightgbm.Dataset(parts[0][np.sort(chosen)].inputs, params=settings)
+        lightgbm.Sequence.register(_Batches)
+        sets = [
+            lightgbm.Dataset(_Batches(part), (part.labels - self._mean) / self._scale, bins, params=settings)  # type: ignore[arg-type]
+            for part in parts
+        ]
+        for each in sets:
+            each.construct()
         stopping = [lightgbm.early_stopping(self.patience, verbose=False)] if self.patience else []
         self.model = lightgbm.train(settings, sets[0], self.trees, sets[1:], callbacks=stopping)
         gains = self.model.feature_importance("gain")
@@ -71,8 +73,22 @@ class Lightgbm(Learner):
             "feature_fraction": self.input_share,
             "bagging_fraction": self.row_share,
             "bagging_freq": int(self.row_share < 1),
+            "feature_pre_filter": False,  # it would judge by the sample
             "num_threads": 1,
             "deterministic": True,
             "force_col_wise": True,
             "verbosity": -1,
         }
+
+
+class _Batches:
+    """Hands LightGBM a few rows at a time, so that a window's inputs are not in memory twice."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, some: slice) -> np.ndarray:
+        return self._rows[some].inputs

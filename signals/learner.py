@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -23,6 +24,7 @@ from .inputs.labels import Label, LabelKind
 from .inputs.rows import Reader, Rows
 from .inputs.scaling import Scaling
 from .inputs.splits import TooFewDates
+from .walk.notes import as_dict
 lazy from .inputs.formulas import Formulas
 lazy from .inputs.formulas.listing import names_a_file
 lazy from .inputs.shared import SharedInputs
@@ -103,7 +105,11 @@ class Learner(Batched):
             return self._learn(replace(rows, rng=past.rng()))
         order = np.argsort(rows.columns, kind="stable")
         edges = rows.columns[order].searchsorted(np.arange(len(past.symbols) + 1))
-        copies = {column: self.fresh() for column in np.flatnonzero(past.listed[-1]).tolist()}
+        earlier = vars(self).pop("by_symbol", {})  # in a warm refit, each symbol continues from its own
+        copies = {
+            column: earlier.get(past.symbols[column]) or self.fresh()
+            for column in np.flatnonzero(past.listed[-1]).tolist()
+        }
         notes = {
             column: copy._learn(
                 replace(rows[order[edges[column] : edges[column + 1]]], rng=past.rng(past.symbols[column]))
@@ -111,7 +117,7 @@ class Learner(Batched):
             for column, copy in copies.items()
         }
         self.by_symbol = {past.symbols[column]: copy for column, copy in copies.items() if copy._learnt}
-        return _merged(notes, len(past.symbols))
+        return _merged(notes, past.symbols)
 
     def _learn(self, rows: Rows) -> FitNotes:
         self._learnt = False
@@ -229,21 +235,25 @@ def _place(given: Any, rows: Rows, answer: Forecast) -> None:
         getattr(answer, name)[rows.bars, rows.columns] = numbers.reshape(len(rows), *each)
 
 
-def _merged(notes: dict[int, FitNotes], symbols: int) -> FitNotes:
-    """Each symbol's notes as one fit's: a number for each symbol, and the mean of a Series."""
+def _merged(notes: dict[int, FitNotes], symbols: Sequence[str]) -> FitNotes:
+    """Each symbol's notes as one fit's: numbers by symbol, the mean of a Series, and the distinct texts."""
     found: dict[str, dict[int, Any]] = {}
     for column, own in notes.items():
-        for name, value in own.items() if isinstance(own, Mapping) else ():
+        for name, value in as_dict(own).items():
             found.setdefault(name, {})[column] = value
-    merged: dict[str, Any] = {"failed": np.ones(symbols, dtype=bool)}
+    merged: dict[str, Any] = {"failed": np.ones(len(symbols), dtype=bool)}
     merged["failed"][list(notes)] = False
     for name, values in found.items():
-        first = next(iter(values.values()))
-        if isinstance(first, pd.Series):
-            merged[name] = pd.Series(np.mean([each.to_numpy() for each in values.values()], 0), first.index)
-        elif np.ndim(first) == 0 and np.asarray(first).dtype.kind in "biuf":
+        given = list(values.values())
+        if all(isinstance(each, pd.Series) for each in given):
+            merged[name] = pd.DataFrame(given).mean()
+        elif all(isinstance(each, Real | np.bool) for each in given):
             blank = False if name in ("failed", "unconverged") else np.nan
-            merged.setdefault(name, np.full(symbols, blank))[list(values)] = list(values.values())
+            merged.setdefault(name, np.full(len(symbols), blank))[list(values)] = given
+        elif all(isinstance(each, str) for each in given):
+            merged[name] = "; ".join(dict.fromkeys(given))
+        else:
+            merged[name] = {symbols[column]: each for column, each in values.items()}
     return merged
 
 

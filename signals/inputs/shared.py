@@ -75,6 +75,8 @@ class SharedInputs:
         out: np.ndarray = np.empty((len(rows), self._width), self._dtype)
         out[: rows.searchsorted(0)] = np.nan
         for band in self._bands:
+            if not len(rows) or band.rows.stop <= rows[0] or band.rows.start > rows[-1]:
+                continue
             part = slice(*rows.searchsorted([band.rows.start, band.rows.stop]))
             places = band.places[rows[part] - band.rows.start, columns[part]]
             band.values.take(places, axis=0, out=out[part], mode="wrap")
