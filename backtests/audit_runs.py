@@ -21,7 +21,7 @@ from ..feeds.sources.simulated import simulate
 from ..signals.base import EXTRAS, Signal
 from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.levels import LEVELS_ADVICE, reads_levels
-from ..signals.walk.refits import RefitBlock, run_refits
+from ..signals.walk.refits import RefitBlock, run_refits, stack_size
 from ..signals.walk.walk_forward import assemble, block_spans, forecast
 from .benchmark_field import with_benchmark
 from .plugins import create_plugins
@@ -80,7 +80,7 @@ class AuditRuns:
         refits = np.arange(first, rows, BARS_PER_REFIT)
         self.schedule = Schedule(first, rows - 1, train, settings["window"] == "expanding", history, refits)
         self.workers = Workers(2)
-        self.stacked = signal.refits_per_stack(len(bars.symbols)) > 1
+        self.stacked = stack_size(signal, len(bars.symbols)) > 1
 
     def _rebuilt(self, change: Callable[[str, np.ndarray], None], rows: int | None = None) -> Bars:
         """New arrays, so that nothing of the original lies behind them."""

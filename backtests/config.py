@@ -5,6 +5,8 @@ import re
 import shlex
 import tomllib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +14,15 @@ lazy import tomli_w
 
 from ..core.errors import UserError
 from ..core.parameters import Plugin
+from ..core.ranges import options
 from ..core.user_files import split_file_spec
 from ..core.values import pairs
 from ..feeds.sources.kinds import FilePath
 from ..feeds.sources.named_sets import NAMED_SETS
+from ..signals.base import Signal
 from ..signals.catalog import SIGNALS
-from .plugins import flattened
+from ..signals.walk.tuning import Tuning
+from .plugins import TUNING_SETTINGS, flattened
 from .provenance import NOT_REPEATED, origins
 from .settings import FLAGS, RULE_FLAGS, as_given, flag
 
@@ -30,8 +35,12 @@ def plain_settings(
 ) -> dict[str, Any]:
     """The settings as TOML can hold them, with absolute paths and every parameter of the plugins."""
     values, parameters = dict(settings) | dict.fromkeys(RULE_FLAGS if rule else ()), {}
+    if tuning := Tuning.of(signal) if isinstance(signal, Signal) else None:
+        values |= {f"tune_{name}": getattr(tuning, name) for name in ("trials", "splits", "by")}
+        values["tune"] = plain_tune(tuning.space)
     for role, plugin in (("signal", signal), ("rule", rule)):
-        for name, value in plugin.parameters().items() if plugin else ():
+        given = tuning.fixed() if tuning and role == "signal" else plugin and plugin.parameters_as_given()
+        for name, value in (given or {}).items():
             usual = repr(value) == repr(getattr(type(plugin), name, None))
             if name in FLAGS and FLAGS[name].sets == role and (role == "rule" or settings[name] is not None):
                 values[name] = None if usual and settings[name] is None else value
@@ -54,6 +63,27 @@ def plain_value(value: Any) -> Any:
     if value is None or isinstance(value, Path):
         return str(value)
     return value if isinstance(value, str | int | float) else OBJECT
+
+
+def plain_tune(space: Mapping[str, Any]) -> dict[str, str]:
+    """Each parameter's values as they are typed."""
+    return {name: given if isinstance(given, str) else _listed(name, given) for name, given in space.items()}
+
+
+def _listed(name: str, given: Any) -> str:
+    values = options(name, given)
+    if len(values) > 3 and all(type(value) in (int, float) for value in values):
+        first, second, last = (Decimal(repr(values[at])) for at in (0, 1, -1))
+        short = f"{first:f}..{last:f}:{second - first:f}".removesuffix(":1")
+        with suppress(UserError):
+            if options(name, short) == values:
+                return short
+    return ",".join(map(_typed_exactly, with_absolute_files(plain_value(values))))
+
+
+def _typed_exactly(value: Any) -> str:
+    """To some parameters, 1.0 is a share and 1 a count."""
+    return repr(value) if isinstance(value, float) else typed(value)
 
 
 def with_absolute_files(value: Any) -> Any:
@@ -105,16 +135,25 @@ def read_config(file: FilePath | None, given: Mapping[str, Any]) -> tuple[dict[s
         raise UserError(f"{file} was written by a later version of nextbar. Upgrade to read it.")
     SIGNALS.elsewhere.extend(map(Path, recorded.get("files", ())))
     parameters = flattened(pairs("set", stored.pop("set", {})), ("signal", "rule"))
+    tuned = flattened(pairs("tune", stored.pop("tune", {})))
     for role, other in (("signal", "forecasts"), ("forecasts", "signal"), ("rule", "")):
         # Another plugin has other parameters; an object stands for the one that could not be stored.
         if role in given and stored.get(role) not in (OBJECT, plain_source(role, given[role])):
             stored.pop(other, None)
+            tuned = tuned if role == "rule" else {}
             parameters = {k: v for k, v in parameters.items() if k.startswith("rule.") != (role == "rule")}
     overrides = pairs("--set", given.get("set", {}))
     for name in (name for name, about in FLAGS.items() if about.sets):  # or the file's flag would win
         if f"{FLAGS[name].sets}.{name}" in overrides or name in overrides.keys() - parameters.keys():
             stored.pop(name, None)
-    values = stored | given | {"set": parameters | overrides}
+    retuned = flattened(pairs("--tune", given.get("tune", {})))
+    named = {key.removeprefix("signal.") for key in (*overrides, *retuned)}  # set or tuned: the later holds
+    parameters, tuned = (
+        {key: value for key, value in each.items() if key not in named} for each in (parameters, tuned)
+    )
+    if not tuned and not retuned:
+        stored = {name: value for name, value in stored.items() if name not in TUNING_SETTINGS}
+    values = stored | given | {"set": parameters | overrides} | ({"tune": tuned | retuned} if tuned else {})
     for name, value in values.items():
         if isinstance(value, str | dict | list) and OBJECT in str(value):
             raise UserError(
@@ -128,7 +167,14 @@ def command_line(settings: Mapping[str, Any]) -> str:
     words = ["nextbar"]
     for name, value in settings.items():
         if isinstance(value, dict):
-            words += [word for key, item in value.items() for word in (flag(name), f"{key}={typed(item)}")]
+            words += [
+                word
+                for key, item in value.items()
+                for word in (
+                    flag(name),
+                    f"{key}={(_typed_exactly if '.' in key.removeprefix('rule.') else typed)(item)}",
+                )
+            ]
         elif value != FLAGS[name].default:
             text = ",".join(value) if name == "symbols" else typed(value)
             if value is True:

@@ -35,6 +35,7 @@ def origins(plain: Mapping[str, Any], plugins: Iterable[Plugin | None] = ()) -> 
     for plugin in filter(None, plugins):
         modules |= {type(value).__module__ for value in vars(plugin).values()}  # an estimator, for one
         modules |= {"torch"} if hasattr(plugin, "device") else set()
+        modules |= {"optuna"} if "_tuning" in vars(plugin) else set()
         if code := UserCode.of(plugin):
             texts |= code.files
             modules |= code.libraries

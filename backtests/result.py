@@ -15,6 +15,7 @@ from ..analyzers.analysis import RunAnalysis, analyze
 from ..analyzers.recorders import RECORDERS
 from ..analyzers.returns.drawdowns import worst_drawdowns
 from ..analyzers.run_record import RunRecord
+from ..core.dates import end_of
 from ..core.errors import UserError
 from ..feeds.sources.kinds import FilePath
 from ..signals.base import Signal
@@ -76,6 +77,7 @@ class Result:
             "ruined_on": None if record.ledger.ruined_on is None else market.bars.date_text(-1),
             "verified_difference": record.verified,
             "fits": record.fit_counts,
+            "trained_until": record.forecasts.trained_until,
             "benchmarks": benchmarks,
             "notes": list(dict.fromkeys(record.notes)),
             "flagged_bars": record.flagged.astype({"date": str, "symbol": str}).to_dict("records"),
@@ -161,14 +163,15 @@ class Result:
         return self._fitted(date).returned
 
     def _fitted(self, date: Day | None) -> Fitted:
-        run, dataset = self._prepared, self.record.dataset
+        run = self._prepared
         if run.signal is None:
             raise UserError("A run on given forecasts has no model.")
         bar = run.schedule.last
         if date is not None:
-            bar = (
-                int(dataset.with_zone(run.bars.dates).searchsorted(_end_of(date, dataset.zoned), "right")) - 1
-            )
+            moment = end_of("The date", date)
+            if moment.tz is not None:  # bars whose times came with a zone are in UTC
+                moment = moment.tz_convert(None) if run.dataset.zoned else moment.tz_localize(None)
+            bar = int(run.bars.dates.searchsorted(moment, "right")) - 1
         if bar < run.schedule.first:
             raise UserError(f"No model is in force on {date}: the first was fitted on {run.period['start']}.")
         return fitted_on(run.signal, run.bars, run.schedule, bar)
@@ -222,18 +225,3 @@ class Result:
 
     def _repr_html_(self) -> str:
         return notebook_html(self.record, self.analysis)
-
-
-def _end_of(date: Day, zoned: bool) -> pd.Timestamp:
-    """A year, a month or a day lasts to its end. Times with a zone are kept in UTC."""
-    try:
-        moment = pd.to_datetime(text := str(date).strip(), format="ISO8601")
-        if ":" not in text:
-            moment = pd.Period(
-                text if "-" in text or len(text) == 4 else moment.date(), None if len(text) < 8 else "D"
-            ).end_time.floor("us")
-    except ValueError, AttributeError:
-        raise UserError(f"The date must be one such as 2020-12-31, not '{date}'.") from None
-    if moment.tzinfo is not None:
-        return moment if zoned else moment.tz_localize(None)
-    return moment.tz_localize("UTC") if zoned else moment

@@ -14,19 +14,20 @@ from ..feeds.backtrader_feeds import ForecastFeed, symbol_feeds
 from ..feeds.sources.kinds import DataSource, FilePath
 from ..signals.walk.forecast_table import ForecastTable
 from ..signals.walk.store import stored_walk
+from ..signals.walk.tuning import tuning_notes
 from ..signals.walk.walk_forward import WalkForward
 from ..strategies.ledger import Ledger, run_ledger
 from ..strategies.market import Market
-from ..strategies.rules import Rule, Top
+from ..strategies.rules import Top
 from ..strategies.strategy import AnalyzerSpec, run_cerebro
 from ..strategies.verify import verify
 from .config import command_line, plain_settings, read_config
 from .folder import check_folder
-from .plugins import plugin_name
+from .plugins import title
 from .prepare import PreparedRun, prepare
 from .provenance import changes, input_paths, origins
 from .result import FILE_STEMS, Result
-from .settings import Options, Settings, SignalSpec, settings_from
+from .settings import Options, SignalSpec, settings_from
 
 
 def backtest(
@@ -92,7 +93,12 @@ def run(
         scored_only=prepared.scored_only,
         ranks=isinstance(prepared.rule, Top),
         trader=trader,
-        notes=[*prepared.dataset.notes, *prepared.notes, *(factors.notes if factors else ())],
+        notes=[
+            *prepared.dataset.notes,
+            *prepared.notes,
+            *(factors.notes if factors else ()),
+            *tuning_notes(forecasts.fits),
+        ],
     )
     return Result(record, strategy.analyzers, prepared)
 
@@ -111,12 +117,6 @@ def feeds_for(
         forecasts = source.finish()
     prepared.store.finish()
     return symbol_feeds(prepared.bars[prepared.schedule.first :], forecasts.value)
-
-
-def title(settings: Settings, rule: Rule | None = None) -> str:
-    model = "given forecasts" if settings["signal"] is None else plugin_name(settings["signal"])
-    k = (rule.parameters() if rule else settings).get("k")
-    return f"{model}, rule {plugin_name(settings['rule'])}" + (f", k {k}" if k else "")
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import Any, Self, cast
 
 from .errors import UserError, unknown
 from .limits import check_limits, unwrapped
+from .nested import by_head, with_parts
 from .values import convert
 
 _IMMUTABLE = frozenset({int, float, bool, str, type(None)})
@@ -17,7 +18,7 @@ class Plugin:
     """Takes its annotated fields as keyword arguments, converted to their annotated types."""
 
     def __init__(self, **values: Any) -> None:
-        vars(self).update(self.converted(values))
+        self._set_parameters(values)
         for name, annotation in self.parameter_types().items():
             if not hasattr(self, name):
                 raise UserError(f"{self.cli_name()} has no default for '{name}': give --set {name}=VALUE.")
@@ -32,8 +33,6 @@ class Plugin:
         """The name on the command line: `MeanReversion` is `mean-reversion`."""
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_", "-", cls.__name__).lower()
 
-    label = cli_name
-
     @classmethod
     def parameter_types(cls) -> dict[str, Any]:
         return _annotated_fields(cast(type, cls))
@@ -42,9 +41,28 @@ class Plugin:
     def converted(cls, values: dict[str, Any]) -> dict[str, Any]:
         known = cls.parameter_types()
         for name in values:
-            if name not in known:
-                raise unknown(f"{cls.cli_name()} parameter", name, known)
-        return {name: convert(name, value, known[name]) for name, value in values.items()}
+            if (head := name.partition(".")[0]) not in known:
+                raise unknown(f"{cls.cli_name()} parameter", head, known)
+        return {name: convert(name, value, known.get(name, Any)) for name, value in values.items()}
+
+    def _set_parameters(self, values: dict[str, Any]) -> None:
+        """`_dotted` remembers the parameters whose parts were set, as they were, and those parts."""
+        plain, parts = by_head(self.converted(values))
+        vars(self).update(plain)
+        dotted = {name: each for name, each in vars(self).pop("_dotted", {}).items() if name not in plain}
+        for name, given in parts.items():
+            whole, earlier = dotted.get(name, (getattr(self, name, None), {}))
+            dotted[name] = whole, earlier | given
+            vars(self).update(self.converted({name: with_parts(name, *dotted[name])}))
+        if dotted:
+            vars(self)["_dotted"] = dotted
+
+    def parameters_as_given(self) -> dict[str, Any]:
+        """With the dotted names that set their parts, which a config file can hold."""
+        given = self.parameters()
+        for name, (whole, parts) in vars(self).get("_dotted", {}).items():
+            given |= {name: whole} | {f"{name}.{key}": value for key, value in parts.items()}
+        return given
 
     def parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.parameter_types()}
@@ -62,7 +80,7 @@ class Plugin:
     def changed(self, values: dict[str, Any]) -> Self:
         """A fresh copy with other parameters."""
         twin = self.fresh()
-        vars(twin).update(self.converted(values))
+        twin._set_parameters(values)
         twin.validate()
         return twin
 

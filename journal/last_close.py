@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..backtests.plugins import title
 from ..backtests.prepare import PreparedRun
-from ..backtests.run import title
 from ..core.errors import UserError
 from ..core.formats import counted, listing
 from ..feeds.bars import Bars, carried_forward

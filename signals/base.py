@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, dataclass_transform
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..core.dates import end_of
 from ..core.parameters import Plugin
 from ..core.values import Interval
 from ..feeds.bars import Bars
@@ -16,6 +17,7 @@ from .inputs.lags import Lagged, lagged, latest_returns
 type PerSymbol = ArrayLike | Mapping[str, float]
 type FitNotes = Any  # a dict of notes, one note, or None
 EXTRAS = ("prob_up", "volatility", "classes")  # the arrays of a `Forecast` besides its value
+UNKNOWN = "unknown"  # as the end of a model's training data, it sorts after any date
 
 
 @dataclass
@@ -49,6 +51,7 @@ class Signal(Plugin):
     default_data: str = "sample"
     cacheable: bool = False  # refits are kept for later runs, which compute one block again to confirm them
     warm_refits: int = 0  # after each fit from scratch, this many continue from the one before
+    trained_until: Any = None  # the last date that a pretrained model may have read
 
     def fit(self, past: Bars) -> FitNotes:
         """Runs at each refit, on a fresh copy of the signal unless it is one of the `warm_refits`.
@@ -90,6 +93,12 @@ class Signal(Plugin):
     def bars_before_window(self) -> int:
         """How far its inputs look back from the window's first row. Above 0, any earlier row may count."""
         return 0
+
+    def training_ends(self) -> str | None:
+        """`trained_until` as the day that it ends on, or `UNKNOWN`. Only later dates can show skill."""
+        if self.trained_until in (None, UNKNOWN):
+            return self.trained_until
+        return end_of(f"The trained_until of {self.cli_name()}", self.trained_until).date().isoformat()
 
     def learns(self) -> bool:
         """Whether there is anything to fit."""

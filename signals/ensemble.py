@@ -39,6 +39,7 @@ class Ensemble(Signal):
         self.reads_benchmark = any(model.reads_benchmark for model in models)
         wanted = [model.default_data for model in models if model.default_data != Signal.default_data]
         self.default_data = wanted[0] if wanted else Signal.default_data
+        self.trained_until = max(filter(None, (model.training_ends() for model in models)), default=None)
         self.warm_refits, self._age = math.lcm(*(model.warm_refits + 1 for model in models)) - 1, 0
         self.cacheable = all(
             isinstance(member, str) and member.partition("(")[0] in SIGNALS.built_in and model.cacheable

@@ -13,7 +13,7 @@ from ...core.user_state import UserCode
 from ..base import Signal
 from ..catalog import SIGNALS
 
-LIBRARIES = ("numpy", "numba", "pandas", "scipy", "scikit-learn", "torch", "lightgbm")
+LIBRARIES = ("numpy", "numba", "pandas", "scipy", "scikit-learn", "torch", "lightgbm", "optuna")
 
 
 def built_in_name(signal_class: type) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from ..base import UNKNOWN
 from ..inputs.labels import Label, LabelKind
 
 
@@ -14,7 +15,8 @@ class ForecastTable:
 
     `classes` has a third axis. `fits` has a row for each refit: its `date`, how many symbols were `fitted`,
     `failed` and `unconverged`, and the numbers and texts that `fit` returned. `learnt` has a table for each
-    Series that it returned, with a row for each refit.
+    Series that it returned, with a row for each refit. The first `seen` rows are no later than
+    `trained_until`, the end of the signal's pretraining, and cannot show skill.
     """
 
     value: np.ndarray
@@ -28,6 +30,8 @@ class ForecastTable:
     label_kind: LabelKind = "return"
     skip: int = 0
     learnt: dict[str, pd.DataFrame] = field(default_factory=dict)
+    trained_until: str | None = None
+    seen: int = 0
 
     @property
     def label(self) -> Label:
@@ -44,3 +48,17 @@ class ForecastTable:
     def head(self, rows: int) -> ForecastTable:
         arrays = {name: value[:rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         return replace(self, **arrays)  # type: ignore[arg-type]
+
+
+def rows_seen(dates: pd.DatetimeIndex, trained_until: str | None) -> int:
+    """How many of `dates` a pretrained model may have read."""
+    if trained_until in (None, UNKNOWN):
+        return len(dates) if trained_until else 0
+    return int(dates.tz_localize(None).normalize().searchsorted(pd.Timestamp(trained_until), "right"))
+
+
+def too_late(trained_until: str | None) -> str:
+    """Why skill cannot be tested on the rows seen."""
+    if trained_until == UNKNOWN:
+        return "it is not known when a model's training data ends; give --set trained_until=DATE"
+    return f"a model's training data may run to {trained_until}, and a test needs dates after that"

@@ -19,6 +19,7 @@ from ..base import EXTRAS, Forecast, Signal
 from ..batched import Batched, Causal
 from ..per_symbol import by_label, per_symbol
 from .notes import Notes, read_notes
+from .tuning import Tuning, same_choice
 
 BARS_PER_CALL = 256
 CELLS_PER_CALL = 500_000
@@ -88,7 +89,7 @@ def run_refits(
     values = np.full((spans[-1].stop - first, len(symbols)), np.nan)
     block = RefitBlock({"value": values})
     batch = max(1, min(BARS_PER_CALL, CELLS_PER_CALL // len(symbols)))
-    bar, step = first, "fit"
+    bar, step, tuning = first, "fit", Tuning.of(signal)
 
     def past_on(bar: int) -> Bars:
         return bars.window(schedule.window_start(bar), bar, next_open)
@@ -108,26 +109,34 @@ def run_refits(
                 yield Fitted(model, read_notes(returned, symbols), returned)
             return
         for start in starts:
-            model, past = signal.fresh(), past_on(start)
+            model, past, chosen = signal.fresh(), past_on(start), {}
+            if tuning:
+                walk = partial(run_refits, before_fit=before_fit)
+                model, notes = tuning.choose(bars[: start + 1], schedule.window_start(start), walk)
+                chosen = read_notes(notes, symbols)
             if signal.warm_refits and chain_head(signal, schedule, start) < start:
                 assert fit is not None
-                model = model.warm_from(fit.model)
+                model = model.warm_from(fit.model) if same_choice(model, fit.model) else model
             if before_fit:
                 before_fit(past)
+            stacks = model.refits_per_stack(len(symbols)) > 1
             returned = model.fit_stack([model], [past])[0] if stacks else model.fit(past)
-            yield (fit := Fitted(model, read_notes(returned, symbols), returned))
+            yield (fit := Fitted(model, chosen | read_notes(returned, symbols), returned))
 
     try:
-        if isinstance(signal, Causal) and signal.answers_ranges():
+        if isinstance(signal, Causal) and signal.answers_ranges() and not tuning:
             step = "predict"
             values[:] = signal.answer_rows(bars[: spans[-1].stop], first)
             block.fit_notes, block.fitted = [{} for _ in spans], Fitted(signal.fresh(), {}) if keep else None
             return block
-        stacks, made = signal.refits_per_stack(len(symbols)) > 1, fits()
+        made = fits()
         for span in spans:
             bar, step = span.start, "fit"
             model, step = (fit := next(made)).model, "predict"
             block.fit_notes.append(fit.notes)
+            if isinstance(model, Causal) and model.answers_ranges():
+                values[span.start - first : span.stop - first] = model.answer_rows(bars[: span.stop], bar)
+                continue
             if isinstance(model, Batched) and model.keeps_bars_apart():
                 for bar in span[::batch]:
                     pasts = [past_on(each) for each in range(bar, span.stop)[:batch]]
@@ -147,8 +156,13 @@ def run_refits(
 
 
 def stack_size(signal: Signal, symbols: int) -> int:
-    """How many refits are fitted in one call. A warm one has to wait for the one before."""
-    return 1 if signal.warm_refits else signal.refits_per_stack(symbols)
+    """How many refits are fitted in one call. A warm one waits for the last, and tuned ones differ."""
+    return 1 if signal.warm_refits or Tuning.of(signal) else signal.refits_per_stack(symbols)
+
+
+def fits_anything(signal: Signal) -> bool:
+    """Whether its refits learn or choose anything."""
+    return signal.learns() or Tuning.of(signal) is not None
 
 
 def chain_head(signal: Signal, schedule: Schedule, bar: int) -> int:

@@ -26,6 +26,7 @@ from ..inputs.shared import forget_inputs
 from ..networks.base import gpus_used
 from .fingerprint import built_in_name, digest, fingerprint, opts_in
 from .refits import RefitBlock, attempt_refits
+from .tuning import Tuning
 from .walk_forward import WalkForward, block_spans
 
 CACHE_BYTES = 2 * 2**30
@@ -146,8 +147,9 @@ class RefitJob:
         self.fingerprint = fingerprint(signal) if kept else None
         self.cacheable = opts_in(signal) and not is_quick(signal)
         self.gpus, self._code = gpus_used(signal), UserCode.of(signal)
-        # The fingerprint covers all that a cacheable built-in depends on. Other blocks must be confirmed.
-        self.edition = "" if signal.cacheable and not self._code else uuid.uuid4().hex
+        # The fingerprint covers all that a cacheable built-in depends on, but for pretrained weights.
+        covered = signal.cacheable and not self._code and signal.training_ends() is None
+        self.edition = "" if covered else uuid.uuid4().hex  # other blocks must be confirmed
 
     @cached_property
     def journal(self) -> Path:
@@ -213,7 +215,7 @@ def stored_walk(
 
 
 def is_quick(signal: Signal) -> bool:
-    return built_in_name(type(signal)) in QUICK
+    return built_in_name(type(signal)) in QUICK and not Tuning.of(signal)
 
 
 def _checksum(file: Path, content: bytes) -> bytes:

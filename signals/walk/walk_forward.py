@@ -13,9 +13,10 @@ from ...core.workers import Workers
 from ...feeds.bars import Bars
 from ...feeds.schedule import Schedule, seasoned, tradable
 from ..base import Signal
-from .forecast_table import ForecastTable
+from .forecast_table import ForecastTable, rows_seen
 from .notes import Named, Notes, flagged, table_of
-from .refits import Fitted, RefitBlock, attempt_refits, chain_head, stack_size
+from .refits import Fitted, RefitBlock, attempt_refits, chain_head, fits_anything, stack_size
+from .tuning import SCORE
 
 REFITS_PER_BLOCK = 16
 BARS_PER_BLOCK = 256
@@ -40,6 +41,8 @@ class WalkForward(AbstractContextManager):
         self._forecasts = ForecastTable(
             values, kind=signal.kind, horizon=label.horizon, label_kind=label.kind, skip=label.skip
         )
+        self._forecasts.trained_until = signal.training_ends()
+        self._forecasts.seen = rows_seen(bars.dates[rows], self._forecasts.trained_until)
         self._counts: dict[str, list[int]] = {"fitted": [], "failed": [], "unconverged": []}
         self._cells: dict[str, dict[int, float | str]] = {}  # what `fit` returned, by name and refit
         self._named: dict[str, dict[int, Named]] = {}
@@ -58,13 +61,18 @@ class WalkForward(AbstractContextManager):
     def finish(self) -> ForecastTable:
         for _ in self._filling:
             pass
-        if self.signal.learns():
+        if fits_anything(self.signal):
             dates = self.bars.dates[self.schedule.refits]
             cells = {name: pd.Series(column) for name, column in self._cells.items()}
             fits = pd.DataFrame(self._counts).join(pd.DataFrame(cells))
             fits.insert(0, "date", dates)
             self._forecasts.fits = fits
             self._forecasts.learnt = {name: table_of(notes, dates) for name, notes in self._named.items()}
+            if SCORE in fits and fits[SCORE].isna().all():
+                raise UserError(
+                    f"Signal {self.signal.cli_name()}: no value of --tune gave forecasts to validate, in any "
+                    "window. Validation fits on half of a window, so raise --train."
+                )
             failed, fitted = fits["failed"].sum(), fits["fitted"].sum()
             if failed > fitted:
                 raise UserError(
@@ -85,7 +93,7 @@ class WalkForward(AbstractContextManager):
     def _accept(self, block: RefitBlock) -> None:
         """Keeps the answers for the symbols that can be forecast."""
         first = self.schedule.first
-        if self.signal.learns():
+        if fits_anything(self.signal):
             self._note_fits(block.fit_notes)
         rows = slice(self._ready, self._ready + len(block.columns["value"]))
         kept = self._allowed[rows] & ~np.isnan(block.columns["value"])

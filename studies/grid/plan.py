@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from ...analyzers.significance import MIN_BARS
 from ...backtests.prepare import PreparedRun, prepare
 from ...backtests.settings import READER_SETTINGS, Day, Settings, changed, pick
 from ...core.errors import PluginError, UserError
@@ -13,6 +14,7 @@ from ...core.parameters import Plugin
 from ...feeds.dataset import Dataset
 from ...feeds.load import load_data
 from ...signals.base import Signal
+from ...signals.walk.forecast_table import rows_seen
 from ...strategies.rules import RULES, Rule
 from .variants import Choice, Grid, identity
 
@@ -48,6 +50,12 @@ class Plan:
     def shared(self) -> PreparedRun:
         """Any model, for what they all have in common: the data and the dates."""
         return next(model for model in self.models if isinstance(model, PreparedRun))
+
+    @cached_property
+    def trained_until(self) -> str | None:
+        """The latest end of any model's pretraining."""
+        signals = [model.signal for model in self.models if isinstance(model, PreparedRun) and model.signal]
+        return max(filter(None, (signal.training_ends() for signal in signals)), default=None)
 
     def plugins(self) -> list[Plugin]:
         signals = [model.signal for model in self.models if isinstance(model, PreparedRun) and model.signal]
@@ -86,6 +94,14 @@ def make_plan(grid: Grid) -> Plan:
     if any(model.schedule.first < latest.schedule.first for model in ready):
         start = latest.period["start"]
         notes.append(f"All variants start on {start}, the first day that suits every model.")
+        models = _prepare_all(grid, dataset, start)
+    plan = Plan(grid, models, [], notes)
+    dates = plan.shared.bars.dates[plan.shared.schedule.first :]
+    if base["start"] is None and 0 < (seen := rows_seen(dates, plan.trained_until)) < len(dates) - MIN_BARS:
+        start = plan.shared.bars.date_text(plan.shared.schedule.first + seen)
+        notes[len(grid.notes) :] = [
+            f"All variants start on {start}, since a model's training data may run to {plan.trained_until}."
+        ]
         models = _prepare_all(grid, dataset, start)
     tradings = [_trading(choice) for choice in grid.tradings]
     _refuse_hopeless(grid, tradings, max(model.capacity for model in ready))

@@ -9,16 +9,17 @@ from ...backtests.config import (
     command_line,
     plain_settings,
     plain_source,
+    plain_tune,
     plain_value,
     typed,
     with_absolute_files,
 )
-from ...backtests.plugins import plugin_name
+from ...backtests.plugins import flattened, plugin_name
 from ...backtests.prepare import PreparedRun
 from ...backtests.settings import FLAGS, RULE_FLAGS, flag, pick
+from ...core.ranges import options
 from ...core.values import pairs
 from .plan import Plan, Trading
-from .ranges import options
 from .variants import MODEL_SETTINGS, TRADING_SETTINGS, VARYING, Choice
 
 ALWAYS_SHOWN = ("train", "window", "refit", "seed", "k", "fill", "commission_bps", "slippage_bps")
@@ -48,7 +49,9 @@ def varied_columns(plan: Plan, settings: pd.DataFrame) -> list[str]:
         key for choice in (*plan.grid.models, *plan.grid.tradings) for key in (*choice.values, *choice.labels)
     }
     return [
-        name for name in settings if name in given and settings[name].nunique(dropna=name not in PLUGINS) > 1
+        name
+        for name in settings
+        if name in given and settings[name].nunique(dropna=name not in (*PLUGINS, "tune")) > 1
     ]
 
 
@@ -82,6 +85,8 @@ def _cell(name: str, row: dict[str, Any], objects: dict[int, str]) -> Any:
         return "none" if name in row and name not in FLAGS else None
     if isinstance(value, str | int | float):
         return value
+    if name == "tune":
+        return " ".join(f"{key}={listed}" for key, listed in plain_tune(value).items())
     if isinstance(value, tuple | list | dict) or hasattr(value, "__fspath__"):
         return typed(plain_value(value))
     if id(value) not in objects:
@@ -134,6 +139,8 @@ def _plain_lists(values: Mapping[str, Any]) -> dict[str, Any]:
         if name in PLUGINS and given is not None:
             specs = options(flag(name), given)
             plain[name] = [plain_source(name, spec) for spec in specs]
+        elif name == "tune" and given:
+            plain[name] = plain_tune(flattened(pairs("--tune", given)))
         elif name in VARYING and given is not None:
             plain[name] = _plain_options(given)
         elif name == "set" and given:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backtests.plugins import ONE_MODEL, NamedPlugin, assign_parameters
+from ...backtests.plugins import ONE_MODEL, NamedPlugin, assign_parameters, assign_tuned
 from ...backtests.settings import (
     COSTS,
     FLAGS,
@@ -22,8 +22,8 @@ from ...backtests.settings import (
     settings_from,
 )
 from ...core.errors import UserError, unknown
+from ...core.ranges import MOST_VARIANTS, options, too_many
 from ...core.values import pairs
-from .ranges import MOST_VARIANTS, options, too_many
 
 MODEL_SETTINGS = tuple(n for n, about in FLAGS.items() if about.group == MODEL and n not in ("set", "device"))
 TRADING_SETTINGS = tuple(name for name, about in FLAGS.items() if about.group in (TRADING, COSTS))
@@ -124,7 +124,7 @@ def _families(
     axes = {
         name: _distinct([checked(name, option) for option in _listed(flag(name), values[name])])
         for name in VARYING
-        if name in values
+        if name in values and name != "tune"
     }
     flags = {name: axes.pop(name) for name in RULE_FLAGS if name in axes}
     model_role, sides = "signal" if "signal" in axes else "forecasts", []
@@ -134,9 +134,18 @@ def _families(
         sides.append([_Family(_found(role, spec, found), own) for spec in specs])
     plugins = [family.plugin for side in sides for family in side if family.plugin.source is not None]
     notes += assign_parameters({"set": values["set"], **flags}, plugins)
+    if values.get("tune"):
+        assign_tuned(checked("tune", values["tune"]), plugins)
+    for family in sides[0]:
+        tuned = {"tune": [family.plugin.tuned]} if family.plugin.tuned else {}
+        family.axes = tuned | {
+            name: axis for name, axis in family.axes.items() if tuned or "tune" not in name
+        }
     for plugin in plugins:
         for name, given in plugin.given.items():
-            listed = _listed(f"--set {plugin.keys[name]}", given, plugin.source.parameter_types()[name])
+            listed = _listed(
+                f"--set {plugin.keys[name]}", given, plugin.source.parameter_types().get(name, Any)
+            )
             plugin.given[name] = _distinct([plugin.source.converted({name: each})[name] for each in listed])
     return sides[0], sides[1]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from nextbar import Signal, UserError
-from nextbar.studies.grid.ranges import options
+from nextbar.core.ranges import options
 from nextbar.studies.grid.variants import build_grid
 
 

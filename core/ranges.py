@@ -1,4 +1,4 @@
-"""The values that one setting of a study lists: `1,3`, `1..5`, `0..1:0.25`, or a Python sequence."""
+"""What a study's setting, or `--tune`, lists: `1,3`, `1..5`, `0..1:0.25`, or a Python sequence."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import UserError
-from ...core.values import alternatives, is_sequence, split_list
+from .errors import UserError
+from .values import alternatives, is_sequence, split_list
 
 MOST_VARIANTS = 1_000_000
 _NUMBER = r"([-+]?(?:\d+(?:\.\d+)?|\.\d+))"
