@@ -45,8 +45,11 @@ ONE_CORE = {
 }
 
 
-def figures_of(*command):
-    printed = subprocess.check_output(list(map(str, command)), env=os.environ | ONE_CORE, text=True)
+def figures_of(folder, *command):
+    """In a scratch `folder`, because Qlib logs its runs where it starts."""
+    printed = subprocess.check_output(
+        list(map(str, command)), cwd=folder, env=os.environ | ONE_CORE, text=True
+    )
     return json.loads(printed.splitlines()[-1])
 
 
@@ -57,7 +60,13 @@ def qlibs(python, bars, k, folder):
     prices, vwap = Path(folder, "prices.npz"), (bars.high + bars.low + bars.close) / 3
     np.savez(prices, dates=bars.stamps, symbols=bars.symbols, vwap=vwap, **fields)
     job = {"segments": SEGMENTS, "k": k, "lightgbm": {name: value for name, _, value in SETTINGS}}
-    return figures_of(python, Path(__file__).with_name("peers") / "qlib_lightgbm.py", prices, json.dumps(job))
+    return figures_of(
+        folder,
+        os.path.abspath(python),
+        Path(__file__).with_name("peers") / "qlib_lightgbm.py",
+        prices,
+        json.dumps(job),
+    )
 
 
 def ours(file, bars, k, rounds, folder):
@@ -81,7 +90,7 @@ def ours(file, bars, k, rounds, folder):
         "--out",
         Path(folder, "run"),
     ]
-    found = figures_of(sys.executable, __file__, "--timed", *flags)
+    found = figures_of(folder, sys.executable, __file__, "--timed", *flags)
     summary = json.loads(Path(folder, "run", "summary.json").read_text())
     return found | {"rank_ic": summary["forecast_quality"]["rank_ic"]}
 

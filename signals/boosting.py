@@ -6,8 +6,10 @@ import numpy as np
 from annotated_types import Ge, Gt, Le, Lt
 lazy import lightgbm
 
+from ..core.errors import UserError
 from ..core.limits import Count, Natural, NotNegative, Positive
 from .base import FitNotes
+from .batched import FEWEST_ROWS
 from .inputs.rows import Rows
 from .learner import Learner, importances
 
@@ -29,6 +31,7 @@ class Lightgbm(Learner):
     row_share: Part = 1.0
     patience: Natural = 30
     validation: Annotated[float, Gt(0), Lt(1)] = 0.2
+    pooled: bool = True
 
     cacheable = True
     scaled = False
@@ -39,6 +42,8 @@ class Lightgbm(Learner):
         self._mean, self._scale = rows.labels.mean(), rows.labels.std()
         settings = self.settings() | {"seed": int(rows.rng.integers(2**31))}
         parts = rows.split(self.validation) if self.patience else [rows]
+        if self.row_share < 1 and self.row_share * len(parts[0]) < FEWEST_ROWS:
+            raise UserError(f"a row_share of {self.row_share:g} leaves too few of {len(parts[0]):,} rows.")
         chosen = rows.rng.permutation(len(parts[0]))[:BINNING_ROWS]
         bins = lightgbm.Dataset(parts[0][np.sort(chosen)].inputs, params=settings)
         lightgbm.Sequence.register(_Batches)
