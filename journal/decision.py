@@ -1,6 +1,7 @@
 """A decision, its orders and its files."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ ORDER_COLUMNS = (
     "date", "symbol", "side", "order_shares", "fill", "price", "order_value", "target_weight", "shares_after",
     "stop_price", "take_profit_price",
 )  # fmt: skip
+ROUNDED = ("price", "target_weight", "stop_price", "take_profit_price")  # not shares: a sale must leave none
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Decision:
     def age_days(self) -> int:
         return days_old(self.date)
 
-    @property
+    @cached_property
     def orders(self) -> pd.DataFrame:
         """Sales, then purchases, then the holdings that only have a stop. Without an account, the targets."""
         table = self.table.reset_index().reindex(columns=ORDER_COLUMNS)
@@ -58,7 +60,9 @@ class Decision:
         side = pd.Categorical.from_codes(np.select(list(sides.values()), range(len(sides)), -1), list(sides))
         after = change + self.table["shares"].to_numpy() if "shares" in self.table else np.nan
         table = table.assign(date=self.date, side=side, fill=self.fill, shares_after=after)
-        return table.dropna(subset="side").sort_values("side", kind="stable").reset_index(drop=True)
+        table = table.dropna(subset="side").sort_values("side", kind="stable").reset_index(drop=True)
+        short = {name: [float(f"{value:.8g}") for value in table[name]] for name in ROUNDED}
+        return table.assign(**short, order_value=table["order_value"].round(2))
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -97,4 +101,5 @@ def days_old(date: pd.Timestamp) -> int:
 
 def plain_rows(table: pd.DataFrame) -> list[dict[str, Any]]:
     """As JSON can hold them."""
-    return table.astype(object).where(table.notna(), None).to_dict("records")
+    columns = [[None if value != value else value for value in cells.tolist()] for _, cells in table.items()]
+    return [dict(zip(table.columns.tolist(), row)) for row in zip(*columns)]

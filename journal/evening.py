@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -78,13 +79,13 @@ def _recorded(journal: Journal, prepared: PreparedRun, last: Evening, request: R
     ]
     if request.holdings is not None and not evening.corrected:
         notes.append("The holdings were not used. Give them again with the next bar.")
-    if changes := _changes(last, prepared):
+    if changes := _changes(last, prepared, code_of(prepared)):
         notes.append(f"A new stretch will begin with the next bar: {'; '.join(changes)}.")
     return replace(evening.decision(), notes=evening.notes + notes, stale=True)
 
 
-def _changes(last: Evening, prepared: PreparedRun) -> list[str]:
-    return changed_settings(last.settings, settings_of(prepared)) + changed_code(last.code, code_of(prepared))
+def _changes(last: Evening, prepared: PreparedRun, code: dict[str, Any]) -> list[str]:
+    return changed_settings(last.settings, settings_of(prepared)) + changed_code(last.code, code)
 
 
 class NewEvening:
@@ -96,7 +97,7 @@ class NewEvening:
     def __init__(self, journal: Journal, close: LastClose, last: Evening | None) -> None:
         self.journal, self.close, self.last, self.prepared = journal, close, last, close.prepared
         self.id, self.shelf, self.code = uuid.uuid4().hex, Shelf(journal.id), code_of(self.prepared)
-        self.changes = [] if last is None else _changes(last, self.prepared)
+        self.changes = [] if last is None else _changes(last, self.prepared, self.code)
         self.begins = last is None or bool(self.changes)
         self.files: dict[str, pd.DataFrame | bytes] = {}
         self.left_alone: dict[str, float] = {}

@@ -45,19 +45,25 @@ class Ratios(NamedTuple):
     odd: np.ndarray
 
 
-def ratios(then: np.ndarray, now: np.ndarray, step: float = CENT) -> Ratios:
-    """Values that were adjusted again have been rounded again, perhaps to a whole `step`."""
+def ratios(then: np.ndarray, now: np.ndarray, rounding: np.ndarray) -> Ratios:
+    """Values that were adjusted again have been rounded again, by up to these shares of themselves."""
     with np.errstate(all="ignore"):
         cells = np.where((then != 0) & (now != 0), now / then, np.nan)
         usual = pd.DataFrame(cells).quantile(interpolation="lower").to_numpy()
-        rounding = step / np.minimum(np.abs(then), np.abs(now)) * (np.abs(usual - 1) > JITTER)
-        return Ratios(cells, usual, np.abs(cells / usual - 1) > JITTER + rounding)
+        allowed = JITTER + rounding * (np.abs(usual - 1) > JITTER)
+        return Ratios(cells, usual, np.abs(cells / usual - 1) > allowed)
+
+
+def rounding_of(then: np.ndarray, now: np.ndarray, step: float = CENT) -> np.ndarray:
+    """Both values may be half a `step` off, and so may the two that give their usual ratio."""
+    return np.nan_to_num(step / np.abs(then).clip(step) + step / np.abs(now).clip(step))
 
 
 def adjustments(closes: pd.DataFrame, bars: Bars, values: np.ndarray | None = None) -> pd.Series:
     """By symbol, what splits and dividends have multiplied these closes by. NaN where they cannot tell."""
     then = closes[-ANCHOR_BARS:]
-    found = ratios(then.to_numpy(), as_now(then, bars, bars.close if values is None else values))
+    pair = then.to_numpy(), as_now(then, bars, bars.close if values is None else values)
+    found = ratios(*pair, rounding_of(*pair))
     last = found.cells[-1]
     return pd.Series(np.where(found.odd[-1] | np.isnan(last), found.usual, last), then.columns)
 

@@ -16,6 +16,7 @@ MEASURES = ("return", "rank_ic", "turnover")
 CHANCE = SIGNIFICANT / len(MEASURES)  # that one of them ever raises a false alarm
 PRIOR = 20  # values; the boundary is tightest after about ten times as many
 LEAST_TURNOVER_SPREAD = 0.05  # of its mean: a steady rule's small changes are no alarm
+WILDEST = 2  # times the backtest's volatility. A crash must not widen the limits around itself
 LONGEST = 100_000  # values, beyond which nobody will know
 
 
@@ -50,7 +51,10 @@ class Expectation(NamedTuple):
     def limits(self, live: np.ndarray) -> np.ndarray:
         """How far each running total may be from the expected one. A wilder market widens that."""
         counts = np.arange(1, len(live) + 1)
-        variances = np.maximum(self.variance * counts, self.memory * np.cumsum((live - self.mean) ** 2))
+        squares = np.cumsum((live - self.mean) ** 2) - np.cumsum(live - self.mean) ** 2 / counts
+        variances = np.clip(
+            self.memory * squares, self.variance * counts, WILDEST**2 * self.variance * counts
+        )
         # Divided by this, the distance from an estimated mean is a martingale.
         shrink = 1 + counts / self.count
         return shrink * self._boundary(variances / shrink)
@@ -62,8 +66,7 @@ class Expectation(NamedTuple):
     def values_to_know(self) -> int | None:
         """After so many, live values with the backtest's mean would be told from zero about half the time."""
         counts = np.arange(1, LONGEST + 1)
-        variances = counts * (self.variance + self.memory * self.mean**2)
-        told = counts * self.mean > self._boundary(variances)
+        told = counts * self.mean > self._boundary(counts * self.variance)
         return int(counts[told.argmax()]) if told.any() else None
 
     def _boundary(self, variances: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...feeds.bars import PRICE_FIELDS, Bars
 from ...feeds.calendar import stamp_text
-from ..seen_prices import CENT, JITTER, as_now, ratios, seen_frame
+from ..seen_prices import JITTER, as_now, ratios, rounding_of, seen_frame
 
 REVISED, LATE, CODE, UNKNOWN = "revised price", "late bar", "changed code", "unknown"
 INPUT = "revised input"
@@ -59,7 +59,10 @@ class Revisions:
         for name in ("close", *names):
             then = seen_frame(table, name).reindex(index=dates, columns=symbols)
             before, now = then.to_numpy(), as_now(then, bars, bars[name])
-            found = ratios(before, now, 1.0 if name == "volume" else CENT)
+            if name == "close":  # the other fields are adjusted by it
+                rounding = rounding_of(before, now)
+            whole = rounding_of(before, now, 1.0) if name == "volume" else rounding * (name != "close")
+            found = ratios(before, now, rounding + whole)
             usual, odd = np.nan_to_num(found.usual, nan=1.0), found.odd
             if name == "close":
                 scale = usual

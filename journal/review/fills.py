@@ -22,12 +22,12 @@ from ..records import PRICES, Evening, Journal
 from ..seen_prices import seen_frame
 
 FURTHEST = 0.25  # from the assumed price: beyond it lies a split, another currency or a slip of the pen
-# For each role, the names that come before those that any table may have.
+# Patterns of columns' names. Where a file has several for one role, the earliest here wins.
 _NAMES = {
     "date": "(fill(ed)?|exec(ution|uted)?|transaction|trade|run|activity)(date|time|datetime|at)",
-    "shares": "(fill(ed)?|exec(uted)?)(qty|quantity|shares)|filled|shares|quantity|qty|ordershares|units",
-    "price": "(avg|average)?(fill(ed)?|exec(ution|uted)?|trade|t)(avg)?price|(avg|average)price|price",
-    "side": "side|buysell|bs|action|direction|(trade|transaction)type|type",
+    "shares": "(fill(ed)?|exec(uted)?)(qty|quantity|shares) filled shares quantity qty ordershares units",
+    "price": "(avg|average)?(fill(ed)?|exec(ution|uted)?|trade|t)(avg)?price (avg|average)price price",
+    "side": "side buysell bs action direction (trade|transaction)type type",
 }
 _FEES = "(ib)?comm(issions?)?(fees?)?|(reg|sec|exchange)?fees?(comm)?|costs?"
 _BUY, _SELL = r"b|bot|(you )?(buy|bought).*|cover", r"s|ss|sld|(you )?(sell|sold|short).*"
@@ -41,14 +41,14 @@ def read_fills(
     hints = Hints(date_format=date_format)
     roles = find_roles(table.names, ("date", "time", "symbol"), hints, table.origin)
     for role, pattern in _NAMES.items():
-        for spelling in () if role in roles else re.split(r"\|(?![^(]*\))", pattern):
+        for spelling in () if role in roles else pattern.split():
             if found := _called(table, spelling):
                 if len(found) > 1:
                     names = listing([table.names[at] for at in found])
                     raise UserError(f"{table.origin} has more than one {role} column: {names}. Remove one.")
                 roles[role] = found[0]
                 break
-    if roles.keys() < {*roles, "date", "symbol", "shares", "price"}:
+    if {"date", "symbol", "shares", "price"} - roles.keys():
         raise UserError(
             f"{table.origin} needs the columns date,symbol,shares,price. It has: {listing(table.names)}."
         )

@@ -220,3 +220,52 @@ def test_a_holding_whose_closes_fell_to_zero_is_not_valued_at_its_last_price():
     with pytest.raises(UserError, match="S03 has had a close of 0 since 2024-02-08"):
         nextbar.today("mean", prices, train=5, holdings={"S03": 10, "cash": 500})
     assert nextbar.today("mean", prices, train=5, holdings={"cash": 500}).equity == 500
+
+
+@pytest.mark.parametrize(
+    ("rhythm", "rebalance"),
+    [
+        ("B", 7),
+        ("B", "weekly"),
+        ("B", "monthly"),
+        ("D", 5),
+        ("D", "quarterly"),
+        ("W-FRI", 3),
+        ("BME", "yearly"),
+    ],
+)
+def test_the_next_rebalance_is_the_one_that_later_data_brings(rhythm, rebalance):
+    prices = walks(pd.date_range("2000-01-03", periods=200, freq=rhythm), 2)
+    settings = {"train": 5, "rebalance": rebalance}
+    targets = nextbar.backtest("mean", prices, **settings).record.ledger.targets
+    due = prices.index[5:][~np.isnan(targets[:, 0])]
+    for rows in (61, 62, 65):
+        decision = nextbar.today("mean", prices[:rows], **settings)
+        assert decision.rebalance == (decision.date in due)
+        assert pd.Timestamp(decision.next_rebalance) == due[due > decision.date][0]
+        assert decision.rebalance or decision.next_rebalance in decision.notes[-1]
+
+
+def test_the_orders_file_has_sales_first_and_the_stop_of_a_new_position(tmp_path):
+    prices = pd.DataFrame(
+        {"=A": [10, 10, 11.0], "B": [20, 20, 19.0]}, pd.bdate_range("2024-01-01", periods=3)
+    )
+    settings = {"train": 1, "start": "2024-01-03", "rule": "A", "stop_loss": 0.1, "whole_shares": True}
+    nextbar.today("mean", prices, holdings={"B": 10, "cash": 35}, out=tmp_path / "out", **settings)
+    assert (tmp_path / "out" / "orders.csv").read_text().splitlines()[1:] == [
+        "2024-01-03,B,sell,-10,next-close,19,-190,0,0,17.1,",
+        "2024-01-03,'=A,buy,20,next-close,11,220,1,20,9.9,",
+    ]
+    assert nextbar.today("mean", prices, **settings).orders["side"].tolist() == ["target"] * 2
+
+
+def test_the_holdings_file_is_never_replaced_by_the_output(tmp_path):
+    (tmp_path / "targets.csv").write_text("symbol,shares\ncash,100\n")
+    with pytest.raises(UserError, match="stays as it is"):
+        nextbar.today("mean", BARS, train=50, holdings=tmp_path / "targets.csv", out=tmp_path)
+
+
+def test_the_optimiser_knows_that_forecasts_are_returns():
+    settings = {"train": 50, "start": BARS.dates[-1], "rule": "optimal"}
+    targets = nextbar.backtest("ar", BARS, **settings).record.ledger.targets[-1]
+    assert nextbar.today("ar", BARS, **settings).table["target_weight"].tolist() == targets.tolist()

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from nextbar import UserError
+import nextbar
+from nextbar import StaleData, UserError
 from nextbar.core.folders import cache_folder
 from nextbar.feeds.benchmark import load_benchmark
 from nextbar.feeds.load import load_data
@@ -206,3 +207,19 @@ def test_what_is_not_a_ticker_is_not_sent(server, source):
     with pytest.raises(UserError, match="not a ticker"):
         load_data(source)
     assert not server.asked
+
+
+def test_a_journal_fetches_each_evening_and_outlives_a_delisted_ticker(server, tmp_path):
+    def evening(days):
+        server.days, server.now = days, moment("2024-01-15 12:00") + 7 * 86_400 * days
+        return nextbar.today("mean", "yahoo:AAPL,MSFT,GONE", train=2, journal=tmp_path / "journal")
+
+    assert evening(4).date == DAYS[3] and evening(4).stale
+    server.faults["AAPL"] = 7  # no connection
+    with pytest.raises(StaleData, match="Could not reach Yahoo"):
+        evening(5)
+    server.faults = {"GONE": "unknown"}
+    decision = evening(5)
+    assert decision.date == DAYS[4] and "no new price for 1 symbol (GONE)" in decision.notes[-1]
+    summary = nextbar.review(tmp_path / "journal").summary
+    assert (summary["checked"], summary["mismatches"]) == (2, [])
