@@ -25,14 +25,16 @@ lazy from .signals.inputs.lags import Lagged
 lazy from .signals.inputs.rows import Rows
 lazy from .signals.learner import Learner
 lazy from .signals.walk.forecast_table import ForecastTable
-lazy from .strategies.rules import Rule
+lazy from .strategies.risk.model import Risk
+lazy from .strategies.rules import Account, Rule
 lazy from .studies.result import StudyResult
 lazy from .studies.run import study
 
 __all__ = [
-    "Bars", "CheckFailed", "CheckReport", "ComparisonResult", "Decision", "Forecast", "ForecastFeed",
-    "ForecastTable", "Label", "Lagged", "Learner", "PluginError", "Replication", "Result", "Review", "Rows",
-    "Rule", "SavedRun", "SavedStudy", "ScreenResult", "Signal", "StaleData", "StudyResult", "UserError",
+    "Account", "Bars", "CheckFailed", "CheckReport", "ComparisonResult", "Decision", "Forecast",
+    "ForecastFeed", "ForecastTable", "Label", "Lagged", "Learner", "PluginError", "Replication", "Result",
+    "Review", "Risk", "Rows", "Rule", "SavedRun", "SavedStudy", "ScreenResult", "Signal", "StaleData",
+    "StudyResult", "UserError",
     "backtest", "check_signal", "compare", "evaluate", "feeds_for", "load", "replicate", "review", "screen",
     "study", "today",
 ]  # fmt: skip

@@ -74,7 +74,7 @@ def main():
     arguments = parser.parse_args()
     seeds = range(arguments.markets)
     print(
-        "| Market and run | Return | Rank IC | Turnover | Any | A 5% test on each bar | Median bars to alarm |"
+        "| Market and run | Return | Rank IC | Turnover | Any | A 5% test on each bar | Median bar of alarm |"
     )
     print("|---" * 7 + "|")
     for name, run in RUNS.items():

@@ -17,6 +17,7 @@ CHANCE = SIGNIFICANT / len(MEASURES)  # that one of them ever raises a false ala
 PRIOR = 20  # values; the boundary is tightest after about ten times as many
 LEAST_TURNOVER_SPREAD = 0.05  # of its mean: a steady rule's small changes are no alarm
 WILDEST = 2  # times the backtest's volatility. A crash must not widen the limits around itself
+DOUBT = 12  # a variance from n independent values is raised by this over n, as Student's t would at 3.5
 LONGEST = 100_000  # values, beyond which nobody will know
 
 
@@ -39,10 +40,12 @@ class Expectation(NamedTuple):
         long = max(
             own, *(standard_error(series, lags) ** 2 * count for lags in (horizon, horizon + count // 40))
         )
+        memory = long / own if own else 1.0
+        long *= 1 + DOUBT * memory / count
         variance = max(long, (LEAST_TURNOVER_SPREAD * mean) ** 2 * (measure == "turnover"))
         if variance < 1e-20:
             raise Undefined("it never varied in the backtest")
-        return cls(mean, variance, long / own if own else 1.0, count)
+        return cls(mean, variance, memory, count)
 
     def spread(self, counts: np.ndarray) -> np.ndarray:
         """The standard deviation of a total of so many values. The backtest's mean is uncertain, too."""

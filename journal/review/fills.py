@@ -22,6 +22,10 @@ from ..records import PRICES, Evening, Journal
 from ..seen_prices import seen_frame
 
 FURTHEST = 0.25  # from the assumed price: beyond it lies a split, another currency or a slip of the pen
+COMPARED = (
+    "order", "bar", "assumed_price", "value", "slippage", "assumed_slippage", "assumed_commission",
+    "left_out",
+)  # fmt: skip
 # Patterns of columns' names. Where a file has several for one role, the earliest here wins.
 _NAMES = {
     "date": "(fill(ed)?|exec(ution|uted)?|transaction|trade|run|activity)(date|time|datetime|at)",
@@ -97,72 +101,82 @@ def _signed(table: Table, column: int, shares: np.ndarray) -> np.ndarray:
 
 
 def priced_fills(journal: Journal, evenings: Sequence[Evening], fills: pd.DataFrame) -> pd.DataFrame:
-    """Adds each fill's `decision`, the `assumed_price`, and in money its real and its assumed costs.
-
-    A fill belongs to the latest decision before it. If that ordered no such trade, it is compared with its
-    own bar, or with the paper account's stop. `left_out` has the reason why a fill cannot be compared.
-    """
-    quotes = _quotes(journal, evenings)
-    bars, stamps = quotes["close"].index, pd.DatetimeIndex([each.stamp for each in evenings])
-    paper = {
-        (trade["date"], trade["symbol"], trade["shares"] > 0): trade
-        for each in evenings
-        for trade in each.trades
-    }
-    paper = {(pd.Timestamp(date), *rest): trade for (date, *rest), trade in paper.items() if trade["shares"]}
-    rows = []
-    for date, symbol, shares, price in fills[["date", "symbol", "shares", "price"]].itertuples(index=False):
-        at = int(stamps.searchsorted(date, "right")) - 1
-        if at >= 0 and stamps[at] == date and evenings[at].settings["fill"] != "close":
-            at -= 1
-        if at < 0:
-            rows.append({"left_out": "before the first decision"})
-            continue
-        evening, own = evenings[at], int(bars.searchsorted(date))
-        order_at = next((back for back in range(at, -1, -1) if evenings[back].rebalance), at)
-        orders = (evenings[back] for back in dict.fromkeys((at, order_at)))
-        order = next(
-            (each for each in orders if each.table["order_shares"].get(symbol, 0) * shares > 0), None
-        )
-        terms = (order or evening).settings
-        stop = paper.get((bars[own], symbol, shares > 0)) if own < len(bars) else None
-        stop = stop if stop and stop["status"] in STOPS else None
-        bar = own if stop or order is None else bars.get_loc(order.stamp) + (terms["fill"] != "close")
-        if bar >= len(bars):
-            rows.append({"left_out": "its bar is not in the journal yet"})
-            continue
-        assumed = quotes["open" if terms["fill"].endswith("open") else "close"].iloc[bar].get(symbol, np.nan)
-        if stop:
-            assumed = stop["price"] - stop["slippage"] / stop["shares"]
-        if not abs(price / assumed - 1) <= FURTHEST:
-            far = f"over {FURTHEST:.0%} from the assumed price"
-            rows.append({"left_out": "no price in the data" if np.isnan(assumed) else far})
-            continue
-        value, twin = abs(shares) * assumed, paper.get((bars[bar], symbol, shares > 0))
-        rows.append(
-            {
-                "decision": order.date if order else None,
-                "ordered": bool(order or stop),
-                "bar": bars[bar],
-                "assumed_price": assumed,
-                "value": value,
-                "slippage": shares * (price - assumed),
-                "assumed_slippage": value * terms["slippage_bps"] / 1e4,
-                "assumed_commission": value * terms["commission_bps"] / 1e4,
-                "push": twin["impact"] / (abs(twin["shares"]) * assumed) ** 1.5 if twin else 0.0,
-            }
-        )
-    table = fills.join(pd.DataFrame(rows, columns=_ADDED))
+    """Adds the columns `COMPARED`, with costs in money. `left_out` says why a fill cannot be compared."""
+    compared = map(_Assumptions(journal, evenings).of, *(fills[name] for name in fills.columns[:4]))
+    table = fills.join(pd.DataFrame(list(compared), columns=[*COMPARED, "push"]))
     # An order's impact grows with the square root of its whole size, however many fills it took.
-    size = table.groupby(["bar", "symbol"])["value"].transform("sum")
+    size = table.groupby(["bar", "symbol", "order", table["shares"] > 0])["value"].transform("sum")
     table["assumed_slippage"] += table["push"] * table["value"] * size.astype(float) ** 0.5
     return table.drop(columns="push")
 
 
-_ADDED = (
-    "decision", "ordered", "bar", "assumed_price", "value", "slippage", "assumed_slippage",
-    "assumed_commission", "push", "left_out",
-)  # fmt: skip
+class _Assumptions:
+    """What the backtest takes a trade to cost.
+
+    A fill carries out the latest decision that ordered such a trade, or a stop that the paper account hit on
+    its bar. If neither fits, it is compared with the prices of its own bar.
+    """
+
+    def __init__(self, journal: Journal, evenings: Sequence[Evening]) -> None:
+        self.evenings, self.quotes = evenings, _quotes(journal, evenings)
+        self.bars, self.stamps = (
+            self.quotes["close"].index,
+            pd.DatetimeIndex([each.date for each in evenings]),
+        )
+        self.paper = {
+            (
+                self.bars.searchsorted(each["date"]),
+                each["symbol"],
+                each["shares"] > 0,
+                each["status"] in STOPS,
+            ): each
+            for evening in evenings
+            for each in evening.trades
+            if each["shares"]
+        }
+
+    def of(self, date: pd.Timestamp, symbol: str, shares: float, price: float) -> dict[str, Any]:
+        at, bar = int(self.stamps.searchsorted(date, "right")) - 1, int(self.bars.searchsorted(date))
+        if at >= 0 and self.stamps[at] == date and self.evenings[at].settings["fill"] != "close":
+            at -= 1
+        if at < 0:
+            return {"left_out": "before the first decision"}
+        terms, (order, ordered) = self.evenings[at].settings, self._order(at, symbol, shares)
+        stop = self.paper.get((bar, symbol, shares > 0, True))
+        if stop and order and abs(ordered - shares) < abs(stop["shares"] - shares):
+            stop = None
+        if order and not stop:
+            bar = self.bars.get_loc(order.stamp) + (terms["fill"] != "close")
+        if bar >= len(self.bars):
+            return {"left_out": "after the journal's last bar"}
+        assumed = (
+            self.quotes["open" if terms["fill"].endswith("open") else "close"].iloc[bar].get(symbol, np.nan)
+        )
+        if stop:
+            assumed = stop["price"] - stop["slippage"] / stop["shares"]
+        if not abs(price / assumed - 1) <= FURTHEST:
+            far = f"over {FURTHEST:.0%} from the assumed price"
+            return {"left_out": "with no price in the data" if np.isnan(assumed) else far}
+        value, twin = abs(shares) * assumed, stop or self.paper.get((bar, symbol, shares > 0, False))
+        return {
+            "order": "stop" if stop else order.date if order else "none",
+            "bar": self.bars[bar],
+            "assumed_price": assumed,
+            "value": value,
+            "slippage": shares * (price - assumed),
+            "assumed_slippage": value * terms["slippage_bps"] / 1e4,
+            "assumed_commission": value * terms["commission_bps"] / 1e4,
+            "push": twin["impact"] / abs(twin["shares"] * twin["price"]) ** 1.5 if twin else 0.0,
+        }
+
+    def _order(self, at: int, symbol: str, shares: float) -> tuple[Evening | None, float]:
+        """It stands until the next rebalance, so a fill that comes late pays for the delay."""
+        for evening in self.evenings[at::-1]:
+            if (ordered := evening.table["order_shares"].get(symbol, 0.0)) * shares > 0:
+                return evening, ordered
+            if evening.rebalance:
+                break
+        return None, 0.0
 
 
 def _quotes(journal: Journal, evenings: Sequence[Evening]) -> dict[str, pd.DataFrame]:
@@ -182,7 +196,7 @@ def costs(table: pd.DataFrame) -> dict[str, Any]:
     used = table[table["left_out"].isna()]
     counts = {
         "fills": len(used),
-        "not_ordered": int((used["ordered"] == False).sum()),  # noqa: E712
+        "not_ordered": int((used["order"] == "none").sum()),
         "left_out": table["left_out"].value_counts().to_dict(),
         "value": float(used["value"].sum()),
     }

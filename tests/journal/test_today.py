@@ -229,9 +229,9 @@ def test_a_holding_whose_closes_fell_to_zero_is_not_valued_at_its_last_price():
         ("B", "weekly"),
         ("B", "monthly"),
         ("D", 5),
-        ("D", "quarterly"),
+        ("D", "monthly"),
         ("W-FRI", 3),
-        ("BME", "yearly"),
+        ("BME", 4),
     ],
 )
 def test_the_next_rebalance_is_the_one_that_later_data_brings(rhythm, rebalance):

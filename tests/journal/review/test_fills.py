@@ -20,6 +20,8 @@ def test_the_paper_accounts_own_fills_cost_what_is_assumed_across_a_split(make_v
         "impact": 1,
         "fill": fill,
     }
+    # The paper account books a trade at the close a bar later, in the shares of after a split.
+    settings["start"] = vendor.dates[61 if fill == "close" else 60]
     for evening in range(10, 16):
         nextbar.today("reversal", vendor.on(evening), journal=folder, **settings)
     trades = pd.DataFrame([trade for each in Journal(folder).evenings() for trade in each.trades])
