@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..feeds.side_inputs.factors import Factors
+from ..signals.walk.forecast_table import too_late
 from .forecasts.leaks import Leak, find_leak, implausible_profit
 from .forecasts.scoring import Scores, score_forecasts
 from .forecasts.ties import tied_share
@@ -20,7 +21,7 @@ from .returns.sharpe import probabilistic_sharpe, sharpe_interval
 from .returns.styles import FEWEST_SYMBOLS, style_returns
 from .returns.track import Track
 from .run_record import RunRecord
-from .significance import Undefined
+from .significance import MIN_BARS, Undefined
 from .verdict import Verdict, conclude
 lazy from .returns.risk_forecast import forecast_and_realized, volatility_figures
 
@@ -125,9 +126,10 @@ def analyze(record: RunRecord, probe: Callable[[], Leak | None] = lambda: None) 
     else:
         risk = _unless_undefined(found, "risk", lambda: volatility_figures(series, year))
     knows_gap = record.scored_only or record.market.fill == "same-open"
+    seen = min(record.forecasts.seen, max(len(record.market) - 2, 0))  # in pretraining
     leak = (
-        find_leak(record.forecasts.value, record.market.bars, record.bars_per_year, knows_gap)
-        or implausible_profit(track.active, record.bars_per_year)
+        find_leak(record.forecasts.value[seen:], record.market.bars[seen:], record.bars_per_year, knows_gap)
+        or implausible_profit(track.after(seen).active, record.bars_per_year)
         or (probe() if (found["luck_p_value"] or 1) <= PROMISING else None)
     )
     verdict = conclude(record, found, scenarios, attribution, leak, size, track)
@@ -152,15 +154,22 @@ def _risk_series(record: RunRecord) -> np.ndarray | None:
 
 
 def _test_luck(record: RunRecord, reruns: Scenarios, found: NamedStatistics, seed: int) -> Band | None:
-    band = None
+    band, seen = None, record.forecasts.seen
+
+    def unseen_active(track: Track) -> np.ndarray:
+        """A pretrained model may have read the earlier dates."""
+        if seen and len(track.returns) - seen < MIN_BARS:
+            raise Undefined(too_late(record.forecasts.trained_until))
+        return track.after(seen).active
+
     with found.measuring("luck_p_value", "no_skill_low", "no_skill_median", "no_skill_high") as values:
         if not record.metrics["strategy"]["trades"]:
             raise Undefined("there were no trades")
-        values.append(luck_p_value(reruns.track.active, seed))
-        band = no_skill_band(record.ledger.returns, reruns.track.active, seed)
+        values.append(luck_p_value(active := unseen_active(reruns.track), seed))
+        band = no_skill_band(record.ledger.returns, np.r_[np.zeros(seen), active], seed)
         values += band.low[-1] - 1, band.median[-1] - 1, band.high[-1] - 1
     with found.measuring("same_close_luck_p_value") as values:
-        values.append(luck_p_value(reruns.same_close.track.active, seed))
+        values.append(luck_p_value(unseen_active(reruns.same_close.track), seed))
     return band
 
 

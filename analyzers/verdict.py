@@ -56,9 +56,18 @@ def conclude(
         headline = "Scored, but not traded"
         first = "The signal reads the next open, which is part of the return that it is scored on."
     else:
-        evidence = HEADLINES[skill] + (", but only in a known style" if style else "")
+        seen, until = record.forecasts.seen, record.forecasts.trained_until
+        after = f" after {until}" if seen and p_value is not None else ""
+        evidence = HEADLINES[skill] + after + (", but only in a known style" if style else "")
         headline = f"{evidence}; {_result(record, found, total, ahead)}"
         first = _skill_sentence(found)
+        if after:
+            first += (
+                f" That tests the {len(record.market) - seen:,} bars after {until}, when the model's "
+                "training data ends."
+            )
+        if seen:
+            first += " The other figures take in dates that it may have read, which would flatter them."
     sentences = [first, _profit_sentence(record, found, total, ahead)]
     sentences += _unfilled(record.metrics["strategy"])
     sentences += filter(None, [style, _only_at_close(found, scenarios, skill), _ties(found)])

@@ -33,7 +33,7 @@ from .settings import FLAGS, READER_SETTINGS, Settings, pick
 lazy from ..strategies.risk.model import RiskModel
 
 TERMS = tuple(field.name for field in dataclasses.fields(AccountTerms) if field.name in FLAGS)
-PERIODS_A_YEAR = {"weekly": 52, "monthly": 12, "never": 1}
+PERIODS_A_YEAR = {"weekly": 52, "monthly": 12, "quarterly": 4, "yearly": 1, "never": 1}
 DENSE_SHARE = 0.8  # of the bars: such forecasts are meant for every bar, and a rebalance takes its pick
 
 

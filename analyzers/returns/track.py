@@ -38,6 +38,10 @@ class Track:
         joined = {name: returns_between(getattr(self, name), rows) for name in SERIES if name != "exposure"}
         return Track(exposure=self.exposure[rows[:-1]], **joined)
 
+    def after(self, row: int) -> Track:
+        """From this row of the account on."""
+        return Track(*(getattr(self, name)[row:] for name in SERIES)) if row else self
+
     def table(self, dates: pd.DatetimeIndex) -> pd.DataFrame:
         """A row for each bar, dated by its end. The first of `dates` is the start, and has no values."""
         values = np.column_stack([getattr(self, name) for name in SERIES])

@@ -99,5 +99,7 @@ def trade_batch(
         if keep_tracks:
             tracks[place, :, : rows - 1] = [getattr(track, name) for name in SERIES]
     lasted, luck = FIGURES.index("bars"), FIGURES.index("luck_p_value")
-    batch.figures[:, luck] = uneven_luck_p_values(active, batch.figures[:, lasted], model.settings["seed"])
+    if not forecasts.seen:  # in pretraining
+        seed = model.settings["seed"]
+        batch.figures[:, luck] = uneven_luck_p_values(active, batch.figures[:, lasted], seed)
     return batch

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 from pytest import approx
 
 import nextbar
@@ -29,6 +30,20 @@ def test_a_rule_sees_its_account():
     assert account.terms.slippage_bps == 7 and impact.min() > 0
     assert seen[0][3][1] * 0.5**1.5 * 1e6 == approx(result.summary["impact_paid"], rel=0.01)
     assert result.summary["rule_counts"] == {"looks": 40}
+
+
+@pytest.mark.parametrize(
+    ("every", "bars"),
+    [(3, 3), ("weekly", 5), ("monthly", 21), ("quarterly", 63), ("yearly", 252), ("never", 252)],
+)
+def test_a_rule_knows_how_long_its_first_decision_stands(every, bars):
+    class Counting(nextbar.Rule):
+        def decide(self, forecast, past, account):
+            account.counts.setdefault("bars", account.holding_bars)
+            return account.held
+
+    result = nextbar.backtest("mean", BARS, train=80, rule=Counting, rebalance=every)
+    assert result.record.rule_counts == {"bars": bars}
 
 
 def test_a_helper_called_decide_is_not_mistaken_for_the_method():
