@@ -140,6 +140,7 @@ class ComparisonResult:
             "end": stamp_text(shared.dates[-1]),
             "bars": len(shared.dates),
             "bars_per_year": shared.bars_per_year,
+            "trained_until": shared.trained_until,
             "varied": list(self.settings),
             "best": rows[at],
             "benchmark": {"name": "equal weights", "partial": False}
@@ -186,6 +187,8 @@ class ComparisonResult:
             for text, these in subjects.items()
             if these
         ]
+        if (until := self._shared.trained_until) and not self._trials.untestable:
+            notes.append(f"A model's training data may run to {until}, so only later dates are compared.")
         if twins := len(self._trials.traded) - len(self._trials.distinct):
             notes.append(f"{twins:,} of the tries repeat another's returns exactly, and count once.")
         return notes

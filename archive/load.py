@@ -68,6 +68,10 @@ class SavedRun(SavedFolder):
         return self.table("fits") if self.has("fits") else pd.DataFrame()
 
     @cached_property
+    def learnt(self) -> pd.DataFrame:
+        return self.table("learnt", "value") if self.has("learnt") else pd.DataFrame()
+
+    @cached_property
     def track(self) -> pd.DataFrame:
         if self.has("track"):
             return self.table("track", *SERIES).set_index("date")

@@ -11,8 +11,10 @@ from ..analyzers.returns.performance import Figures, headline
 from ..analyzers.returns.shared_dates import thinned_rate
 from ..analyzers.returns.track import Track
 from ..analyzers.selection.trials import Trials
+from ..analyzers.significance import MIN_BARS
 from ..core.errors import UserError
 from ..feeds.calendar import accrual_years, stamp_text
+from ..signals.walk.forecast_table import rows_seen, too_late
 from .entries import Entry
 
 
@@ -21,6 +23,13 @@ class SharedBars:
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.entries, self.dates = entries, _shared_dates(entries)
+        # Dates that any model may have read in pretraining are left out, if that leaves enough to test.
+        self.trained_until = max(
+            filter(None, (e.summary.get("trained_until") for e in entries)), default=None
+        )
+        seen = rows_seen(self.dates, self.trained_until)
+        if seen < len(self.dates) - MIN_BARS:
+            self.dates, seen = self.dates[seen:], 0
         longest = max(entries, key=lambda entry: entry.dates[-1])
         rows = longest.dates.searchsorted(self.dates)
         self.bars_per_year = thinned_rate(longest.summary["bars_per_year"], rows)
@@ -43,6 +52,8 @@ class SharedBars:
         self.trials = Trials(
             series[0], series[1], series[2], lambda name: table[name].to_numpy(float), self._unseen()
         )
+        if seen:
+            self.trials.untestable, table["luck_p_value"] = too_late(self.trained_until), np.nan
         table["active_sharpe"] = self.trials.active_sharpe * self.bars_per_year**0.5
 
     def figures(self, returns: np.ndarray, cash: np.ndarray) -> Figures:

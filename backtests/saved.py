@@ -12,7 +12,7 @@ from ..core.errors import UserError
 from .config import FORMAT
 from .earlier_run import SUMMARY
 
-TEXT_COLUMNS = ("symbol", "status", "signal", "rule", "forecasts", "error", "command")
+TEXT_COLUMNS = ("symbol", "status", "signal", "rule", "forecasts", "error", "command", "name")
 
 
 class SavedFolder:

@@ -26,6 +26,7 @@ class Trials:
     `returns` are after costs, `active` before them, and `excess` is `returns` less the matched benchmark's.
     `figures` gives their `sharpe`, `final_equity`, `luck_p_value` and `bars`, which is NaN after a failure.
     `unseen` are the active Sharpe ratios per bar of further tries, whose returns are not at hand.
+    `untestable` is a reason, if there is one, why these bars cannot show skill.
     """
 
     returns: np.ndarray
@@ -33,6 +34,7 @@ class Trials:
     excess: np.ndarray
     figures: Callable[[str], np.ndarray]
     unseen: np.ndarray = field(default_factory=lambda: np.empty(0))
+    untestable: str | None = None
     reasons: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -102,6 +104,8 @@ class Trials:
         return found[self.twins]
 
     def _deflated(self, variant: int) -> float:
+        if self.untestable:
+            raise Undefined(self.untestable)
         require_bars(self.bars)
         if np.isnan(self.figures("luck_p_value")[variant]):
             raise Undefined("the variant's positions hardly ever differ from the benchmark's")
@@ -131,6 +135,8 @@ class Trials:
         }
 
     def _all(self, series: np.ndarray) -> np.ndarray:
+        if self.untestable:
+            raise Undefined(self.untestable)
         if len(self.unseen):
             raise Undefined("it needs every variant's returns, and a study kept only those of its best")
         return series

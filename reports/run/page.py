@@ -13,6 +13,7 @@ from ..page import Bullets, Code, PageItem, Section, Table, Text, Tile, fill, re
 from . import charts as run_charts
 from . import tables as run_tables
 from .holdings import holdings_blocks
+from .learnt import learnt_blocks
 from .portfolio import portfolio_blocks, portfolio_tables
 
 TESTS_NOTE = (
@@ -31,7 +32,7 @@ def render(record: RunRecord, analysis: RunAnalysis) -> str:
         Text(TESTS_NOTE),
     ]
     stated = Table("This run", [], list(facts.items()), text_columns=(0, 1))
-    sections = [Section("Forecasts", forecasts)]
+    sections = [Section("Forecasts", forecasts), Section("What was learnt", learnt_blocks(record))]
     if not record.scored_only:
         holdings = Section("Holdings and trades", holdings_blocks(record))
         sections = [*_trading_sections(record, analysis), *sections, holdings]

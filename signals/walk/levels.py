@@ -21,6 +21,7 @@ BLOCK_BARS = 21
 MOST_EXTRAS = 8
 TIED = 1e-5  # of the typical forecast: a smaller difference is rounding
 SLIGHT = 0.01  # of the forecasts' spread: the 1 in Log(volume + 1) moves them less
+RARE = 0.005  # of a formula's values: a few bars of a handful of shares, among hundreds of symbols
 ROUNDING = 1e-9  # a rescaling that only shakes the last bits
 
 
@@ -63,6 +64,11 @@ def reads_levels(signal: Signal, bars: Bars, schedule: Schedule, last: int, rank
 def formulas_moved(formulas: Formulas, bars: Bars) -> np.ndarray:
     """Whether other splits would have changed each formula's ranks on the last bars."""
     bars, factors = bars[-BLOCK_BARS - formulas.lookback :], split_factors(len(bars.symbols))
+    if "volume" in bars.fields:  # on a bar without trades, the 1 in Log(volume + 1) is all there is
+        traded = {"volume": np.where(bars.volume > 0, bars.volume, np.nan)}
+        bars = Bars(
+            bars.dates, bars.symbols, {name: bars[name] for name in bars.fields} | traded, bars.universe
+        )
     usual = formulas.grid(rescaled(bars, np.ones(len(factors))), -BLOCK_BARS)
     found = np.ones(len(formulas), dtype=bool)
     vwaps = [name for name in bars.fields if spelled(name) == "vwap"]
@@ -70,7 +76,8 @@ def formulas_moved(formulas: Formulas, bars: Bars) -> np.ndarray:
         if found.any():
             after = formulas.grid(rescaled(bars, factors, (*vwaps, *extras)), -BLOCK_BARS)
             found &= [
-                not np.allclose(a, b, 1e-9, 0, equal_nan=True) and moved_cells(a, b, ranks=True).any()
+                not np.allclose(a, b, 1e-9, 0, equal_nan=True)
+                and moved_cells(a, b, ranks=True).sum() > RARE * np.isfinite(a).sum()
                 for a, b in zip(usual, after)
             ]
     return found

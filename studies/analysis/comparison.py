@@ -14,6 +14,7 @@ from ...analyzers.significance import MIN_BARS, require_bars
 from ...core.values import Interval
 from ...feeds.calendar import accrual_years
 from ...feeds.schedule import due_bars
+from ...signals.walk.forecast_table import rows_seen, too_late
 from ...strategies.ledger import Ledger
 from ..sweep.all_variants import Sweep
 
@@ -28,6 +29,8 @@ class Comparison(Trials):
     def __init__(self, sweep: Sweep, select_every: Interval | None = None) -> None:
         super().__init__(sweep.returns, sweep.active, sweep.excess, sweep.figure)
         self.sweep, self.bars_per_year = sweep, sweep.plan.shared.bars_per_year
+        if rows_seen(sweep.dates, until := sweep.plan.trained_until):
+            self.untestable = too_late(until)
         self.select_every = select_every or max(1, round(self.bars_per_year / 4))
 
     @cached_property

@@ -44,6 +44,7 @@ def summarize(
         "bars": len(sweep.dates),
         "bars_per_year": comparison.bars_per_year,
         **plan.shared.period,
+        "trained_until": plan.trained_until,
         "varied": varied,
         "best": _labelled(results.loc[[comparison.best]], settings, varied)[0]
         | {"verified_difference": best_run.record.verified, "drawdowns": best_run.summary["drawdowns"]},

@@ -159,7 +159,7 @@ class Sweep:
             if not left:
                 continue
             full = self._forecasts[number]
-            forecasts = replace(full, prob_up=None, classes=None, fits=full.fits[:0])
+            forecasts = replace(full, prob_up=None, classes=None, fits=full.fits[:0], learnt={})
             model = self.parts(left[0])[0]
             model = replace(model, settings=changed(model.settings, data=None, forecasts=None, factors=None))
             for part in batched(left, size):
