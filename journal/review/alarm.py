@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ...analyzers.significance import MIN_BARS, SIGNIFICANT, Undefined, standard_error
+from ...analyzers.significance import MIN_BARS, SIGNIFICANT, Undefined, newey_west_lags, standard_error
 
 MEASURES = ("return", "rank_ic", "turnover")
 CHANCE = SIGNIFICANT / len(MEASURES)  # that one of them ever raises a false alarm
@@ -37,11 +37,9 @@ class Expectation(NamedTuple):
             raise Undefined(f"it needs a backtest of {needed:,} {unit}, and that has {len(series):,}")
         count, mean, own = len(series), float(series.mean()), float(series.var(ddof=1))
         # Slow swings show only over many lags.
-        long = max(
-            own, *(standard_error(series, lags) ** 2 * count for lags in (horizon, horizon + count // 40))
-        )
+        long = max(own, *(_long_variance(series, overlap) for overlap in (horizon, horizon + count // 40)))
         memory = long / own if own else 1.0
-        long *= 1 + DOUBT * memory / count
+        long *= 1 + DOUBT * max(memory, horizon) / count
         variance = max(long, (LEAST_TURNOVER_SPREAD * mean) ** 2 * (measure == "turnover"))
         if variance < 1e-20:
             raise Undefined("it never varied in the backtest")
@@ -75,6 +73,12 @@ class Expectation(NamedTuple):
     def _boundary(self, variances: np.ndarray) -> np.ndarray:
         prior = PRIOR * self.variance
         return np.sqrt((variances + prior) * np.log((variances + prior) / (prior * CHANCE**2)))
+
+
+def _long_variance(series: np.ndarray, overlap: int) -> float:
+    """Newey and West's, with the part that is lost by measuring from the series' own mean."""
+    share = (newey_west_lags(len(series), overlap) + 1) / len(series)
+    return standard_error(series, overlap) ** 2 * len(series) / (1 - share + share**2 / 3)
 
 
 def measured(track: pd.DataFrame) -> dict[str, pd.Series]:

@@ -71,6 +71,8 @@ def read_fills(
     if "side" in roles:
         shares = _signed(table, roles["side"], shares)
     names, codes = table.labels(roles["symbol"])
+    if "" in names:
+        raise table.error(int((codes == names.index("")).argmax()), "the symbol is missing.")
     position = respellings(names, symbols) | symbol_columns(symbols, table)
     notes += reading_notes(table, [*roles.values(), *fees], "fills")
     paid = [np.nan_to_num(numbers[at]) for at in fees]

@@ -74,7 +74,9 @@ class Stretch:
             USUAL * expected.spread(counts),
             expected.limits(values),
         )
-        curves = values.cumsum(), centre, centre - usual, centre + usual, centre - limit, centre + limit
+        curves = [values.cumsum(), centre, centre - usual, centre + usual, centre - limit, centre + limit]
+        if measure == "turnover":
+            curves = [curve.clip(0) for curve in curves]
         cone = pd.DataFrame(dict(zip(CONE_COLUMNS, (measure, series.index, *curves))))
         figures |= {"expected": shown(centre[-1]), "low": shown(curves[4][-1]), "high": shown(curves[5][-1])}
         figures["status"] = "within"

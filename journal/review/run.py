@@ -110,7 +110,11 @@ def _stretches(journal: Journal, evenings: list[Evening], given: dict[str, Any])
             if bars is None and "data" in given:
                 raise
             unchecked = str(error)
-        booked = [bar for each in (*group[1:], *later[:1]) for bar in each.booked]
+        booked = [
+            bar | {"followed_rebalance": bar["followed_rebalance"] and not after_missed}
+            for each in (*group[1:], *later[:1])
+            for after_missed, bar in enumerate(each.booked)
+        ]
         live = pd.DataFrame(booked, columns=["date", "equity", "return", "turnover", "followed_rebalance"])
         ics = None if bars is None else _live_ics(group, bars)
         yield Stretch(group, journal.table(group[0], BACKTEST), live, ics, again, unchecked)

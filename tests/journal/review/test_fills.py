@@ -79,6 +79,7 @@ def test_brokers_layouts_give_the_same_fills(tmp_path, text):
     [
         ("date,symbol,shares\n2024-01-15,A,1\n", "needs the columns"),
         ("date,symbol,shares,price\n2024-01-15,A,1,\n", "row 2: a fill needs"),
+        ("date,symbol,shares,price\n2024-01-15,A,1,2\n2024-01-16,,1,2\n", "row 3: the symbol is missing"),
         ("date,symbol,side,shares,price\n2024-01-15,A,dividend,1,2\n", "Write buy or sell"),
         ("date,symbol,side,shares,price\n2024-01-15,A,buy,-1,2\n", "shares are negative"),
         ("date,symbol,shares,price,status\n2024-01-15,A,1,2,Cancelled\n", "no fill"),
