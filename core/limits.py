@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable, Sized
 from typing import Annotated, Any, TypeAliasType, get_args, get_origin
 
-from annotated_types import Ge, GroupedMetadata, Gt, Le, Lt, MaxLen, MinLen
+from annotated_types import Ge, Gt, Le, Lt, MaxLen, MinLen
 
 from .errors import UserError
 
@@ -34,7 +34,8 @@ def unwrapped(annotation: Any) -> tuple[Any, list[Any]]:
     if origin is Annotated:
         inner, notes = unwrapped(annotation.__origin__)
         for note in annotation.__metadata__:
-            notes += note if isinstance(note, GroupedMetadata) else [note]
+            grouped = hasattr(note, "__is_annotated_types_grouped_metadata__")  # as its protocol asks
+            notes += note if grouped else [note]
         return inner, notes
     if isinstance(origin or annotation, TypeAliasType):
         try:

@@ -2,12 +2,13 @@
 
 import importlib
 import importlib.util
+import os
 import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
-from importlib.metadata import entry_points
+from functools import lru_cache, partial
+from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +93,7 @@ class Catalog[P: Plugin]:
         for file in self._dropped_files() if self.contract else []:
             source = Source(str(file), partial(self._from_file, file, ""))
             found.setdefault(file.stem.lower().replace("_", "-"), []).append(source)
-        for point in entry_points(group=f"nextbar.{self.noun}s"):
+        for point in _installed(_search_path()).select(group=f"nextbar.{self.noun}s"):
             source = Source(f"the entry point {point.value}", point.load)
             found.setdefault(point.name.lower().replace("_", "-"), []).append(source)
         for file in (file for file in self.elsewhere if file.parent.name == self._folder.name):
@@ -157,3 +158,13 @@ class Catalog[P: Plugin]:
         if not self._complete(plugin):
             raise UserError(f"The {self.noun} {plugin.__name__} needs a `{self.method}` method.")
         return plugin
+
+
+@lru_cache(1)
+def _installed(search_path: object) -> EntryPoints:
+    """Reading every package's metadata takes tens of milliseconds, so it waits for a change."""
+    return entry_points()
+
+
+def _search_path() -> tuple[tuple[str, int], ...]:
+    return tuple((place, os.stat(place).st_mtime_ns) for place in sys.path if os.path.isdir(place))

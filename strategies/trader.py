@@ -70,6 +70,11 @@ class Trader:
         """Whether each decision is a call into the rule's own code, which may be slow."""
         return not self._by_table
 
+    @property
+    def decides_by_table(self) -> bool:
+        """Whether all its decisions are made at once, without an account."""
+        return self.ignores_holdings and not self._resized
+
     def decide(self, row: int, forecasts: ForecastTable, ledger: Ledger) -> None:
         """Writes the row's weights into the targets of `ledger`, which is booked up to that close."""
         if not self.rebalances[row]:
@@ -155,7 +160,7 @@ class Trader:
     def _follow(
         self, forecasts: ForecastTable, market: Market, terms: AccountTerms, ranking: Ranking | None
     ) -> Ledger:
-        if self.ignores_holdings and not self._resized:
+        if self.decides_by_table:
             assert isinstance(self.rule, TableRule)
             targets = self.rule.table(ranking or Ranking(forecasts.value), np.zeros(len(market.symbols)))
             targets[~self.rebalances] = np.nan

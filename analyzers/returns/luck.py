@@ -51,8 +51,10 @@ def uneven_luck_p_values(active: np.ndarray, bars: np.ndarray, seed: int = 0) ->
     """The same for rows of (variants, bars) that lasted `bars` bars each, or NaN bars if they failed."""
     p_values = np.full(len(active), np.nan)
     for rows in np.unique(bars[~np.isnan(bars)]):
+        these = active[bars == rows, : int(rows) - 1]
+        new = np.r_[True, (these[1:] != these[:-1]).any(axis=1)]  # variants of other costs come in a row
         with suppress(Undefined):
-            p_values[bars == rows] = luck_p_values(active[bars == rows, : int(rows) - 1].T, seed)
+            p_values[bars == rows] = luck_p_values(these[new].T, seed)[np.cumsum(new) - 1]
     return p_values
 
 

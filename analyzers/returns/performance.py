@@ -42,7 +42,7 @@ def performance(
     equity = equity[:rows]
     returns = equity[1:] / equity[:-1] - 1
     cash = risk_free * accrual_years(dates[:rows]) if risk_free else np.zeros(rows - 1)
-    excess, years = returns - cash, _years(dates[0], dates[rows - 1])
+    excess, years = returns - cash, _years(dates, rows - 1)
     varies = len(returns) > 1 and excess.std() > NO_VARIATION
     figures = dict.fromkeys(RATIOS, math.nan)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
@@ -74,7 +74,7 @@ def headline(equity: np.ndarray, dates: pd.DatetimeIndex, bars_per_year: float, 
 def activity(ledger: Ledger) -> Figures:
     """How much an account traded, held and paid. Turnover is purchases plus sales over equity, a year."""
     last, dates = ledger.row, ledger.market.dates
-    years = _years(dates[0], dates[last])
+    years = _years(dates, last)
     paid = {name: ledger[name].sum() for name in ("commission", "slippage", "impact", "borrow")}
     ordered = ledger["traded"].sum() + ledger["untraded"].sum()
     return defined(
@@ -112,5 +112,6 @@ def defined(figures: dict[str, float]) -> Figures:
     return {name: float(value) if math.isfinite(value) else None for name, value in figures.items()}
 
 
-def _years(first: pd.Timestamp, last: pd.Timestamp) -> float:
-    return (last - first).total_seconds() / (365.25 * 86_400)
+def _years(dates: pd.DatetimeIndex, last: int) -> float:
+    stamps = dates.values
+    return float((stamps[last] - stamps[0]) / np.timedelta64(1, "s")) / (365.25 * 86_400)

@@ -1,6 +1,6 @@
 """What a run earned beyond its exposure to the market. Every test of skill starts from this."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +32,15 @@ class Track:
         market = free_weights.returns
         series = (account.returns, free.returns, held_exposure(free), market, market - equal_weights.returns)
         return cls(*(values[: account.row] for values in (*series, account.cash_returns)))
+
+    def at_other_costs(self, account: Ledger, equal_weights: Ledger) -> Track:
+        """For an account that made the same decisions and lasted as long."""
+        rows = account.row
+        other = replace(
+            self, returns=account.returns[:rows], market_costs=self.market - equal_weights.returns[:rows]
+        )
+        vars(other).update(market_exposure=self.market_exposure, active=self.active)
+        return other
 
     def between(self, rows: np.ndarray) -> Track:
         """From each of these rows of the account to the next."""

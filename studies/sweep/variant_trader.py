@@ -12,12 +12,14 @@ from ...analyzers.returns.performance import activity, performance
 from ...analyzers.returns.scenarios import equal_weight_account
 from ...analyzers.returns.track import SERIES, Track
 from ...backtests.prepare import PreparedRun
-from ...core.user_state import leaving_no_state
+from ...backtests.settings import COSTS, FLAGS
+from ...core.user_state import UserCode, leaving_no_state
 from ...signals.walk.forecast_table import ForecastTable
 from ...strategies.ledger import Ledger, run_ledger
 from ...strategies.market import Market
 from ...strategies.rules import Ranking
 from ..grid.plan import FAILURES, Trading
+from ..grid.variants import identity
 
 FIGURES = (
     "final_equity", "total_return", "cagr", "sharpe", "max_drawdown", "bars", "bars_per_year", "hit_rate",
@@ -34,6 +36,7 @@ class VariantTrader:
         self.model, self.forecasts = model, replace(forecasts, value=np.array(forecasts.value))
         self._ranking = Ranking(self.forecasts.value)
         self._markets: dict[str, Market] = {}
+        self._last: tuple[object, np.ndarray] | None = None
 
     def trade(self, trading: Trading, hidden: int | None = None) -> Ledger:
         """`hidden` is the column of a symbol whose forecasts the rule does not get."""
@@ -41,10 +44,18 @@ class VariantTrader:
         if prepared.fill not in self._markets:
             self._markets[prepared.fill] = prepared.market()
         market = self._markets[prepared.fill]
+        asked = {name: value for name, value in trading.values.items() if FLAGS[name].group != COSTS}
+        decisions = identity((type(trading.rule), trading.rule.parameters(), asked, hidden))
+        if self._last is not None and self._last[0] == decisions:  # only the costs differ
+            return run_ledger(market, prepared.terms(), self._last[1])
         ranking = self._ranking if hidden is None else self._ranking.without(hidden)
         forecasts = replace(self.forecasts, value=ranking.values)
         with leaving_no_state(prepared.rule):
-            return prepared.trader().trade(forecasts, market, prepared.terms(), ranking)
+            trader = prepared.trader()
+            ledger = trader.trade(forecasts, market, prepared.terms(), ranking)
+        blind = trader.decides_by_table and not trader.first_zeros and not UserCode.of(trading.rule)
+        self._last = (decisions, ledger.targets) if blind else None
+        return ledger
 
 
 @dataclass
@@ -71,7 +82,7 @@ def trade_batch(
     returns, active, excess = np.zeros((3, count, bars - 1))
     tracks = np.full((count, len(SERIES), bars - 1 if keep_tracks else 0), np.nan)
     batch = Batch(np.full((count, len(FIGURES)), np.nan), returns, active, excess, tracks, {})
-    benchmark, previous = lru_cache(64)(equal_weight_account), None
+    benchmark, previous, targets = lru_cache(64)(equal_weight_account), None, np.empty(0)
 
     @lru_cache(64)
     def hits(rows: int) -> float | None:
@@ -92,9 +103,15 @@ def trade_batch(
         batch.figures[place] = [figures.get(name) for name in FIGURES]
         batch.returns[place] = ledger.returns
         # Variants that differ only in their costs come in a row, and share their account without costs.
-        if (decisions := (market, terms.for_skill(), ledger.targets.tobytes())) != previous:
-            previous, free = decisions, run_ledger(market, decisions[1], ledger.targets)
-        track = Track.of(ledger, free, benchmark(market, terms), benchmark(market, free.terms))
+        if (decisions := (market, terms.for_skill(), rows)) != previous or not _same(ledger.targets, targets):
+            previous, targets, free = (
+                decisions,
+                ledger.targets,
+                run_ledger(market, decisions[1], ledger.targets),
+            )
+            track = Track.of(ledger, free, benchmark(market, terms), benchmark(market, free.terms))
+        else:
+            track = track.at_other_costs(ledger, benchmark(market, terms))
         active[place, : rows - 1], excess[place, : rows - 1] = track.active, track.excess
         if keep_tracks:
             tracks[place, :, : rows - 1] = [getattr(track, name) for name in SERIES]
@@ -103,3 +120,8 @@ def trade_batch(
         seed = model.settings["seed"]
         batch.figures[:, luck] = uneven_luck_p_values(active, batch.figures[:, lasted], seed)
     return batch
+
+
+def _same(one: np.ndarray, other: np.ndarray) -> bool:
+    """Bit for bit, so that NaN equals NaN."""
+    return one is other or np.array_equal(one.view(np.int64), other.view(np.int64))
