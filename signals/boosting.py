@@ -48,12 +48,12 @@ class Lightgbm(Learner):
         bins = lightgbm.Dataset(parts[0][np.sort(chosen)].inputs, params=settings)
         lightgbm.Sequence.register(_Batches)
         sets = [
-            lightgbm.Dataset(_Batches(part), (part.labels - self._mean) / self._scale, bins, params=settings)  # type: ignore[arg-type]
+            lightgbm.Dataset(_Batches(part), (part.labels - self._mean) / self._scale, bins, params=settings)
             for part in parts
         ]
         for each in sets:
             each.construct()
-        stopping = [lightgbm.early_stopping(self.patience, verbose=False)] if self.patience else []
+        stopping: list[Any] = [lightgbm.early_stopping(self.patience, verbose=False)] if self.patience else []
         self.model = lightgbm.train(settings, sets[0], self.trees, sets[1:], callbacks=stopping)
         gains = self.model.feature_importance("gain")
         return {

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from numbers import Real
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from ..core.errors import UserError
 from ..core.limits import Count, Natural
-from ..core.values import convert, split_list
+from ..core.values import Interval, convert, split_list
 from ..feeds.bars import Bars
 from ..feeds.schedule import tradable
 from .base import EXTRAS, FitNotes, Forecast
@@ -39,8 +39,8 @@ class Learner(Batched):
     skip: Natural = 0
 
     train = 756
-    refit = "quarterly"
-    kind = "return"
+    refit = cast(Interval, "quarterly")  # an annotation would make it a parameter
+    kind = cast(Literal["score", "return"], "return")
     pooled = True
 
     sequence: ClassVar[int | None] = None  # each row has this many bars of its inputs
