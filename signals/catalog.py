@@ -29,6 +29,7 @@ SIGNALS = Catalog(
         "ridge": "linear:Ridge",
         "gbm": "estimator:GBM",
         "lightgbm": "boosting:Lightgbm",
+        "chronos": "chronos:Chronos",
         "ensemble": "ensemble:Ensemble",
     },
 )
