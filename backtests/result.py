@@ -174,7 +174,10 @@ class Result:
             bar = int(run.bars.dates.searchsorted(moment, "right")) - 1
         if bar < run.schedule.first:
             raise UserError(f"No model is in force on {date}: the first was fitted on {run.period['start']}.")
-        return fitted_on(run.signal, run.bars, run.schedule, bar)
+        fitted = fitted_on(run.signal, run.bars, run.schedule, bar)
+        if run.signal.warm_refits:  # given to another run, it would go on from what it has learnt
+            fitted.model.trained_until = max(run.bars.date_text(bar), run.signal.training_ends() or "")
+        return fitted
 
     def _table(self, name: str) -> pd.DataFrame:
         return self._dated(self._analyses[name]())

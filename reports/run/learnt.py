@@ -22,7 +22,7 @@ def learnt_blocks(record: RunRecord) -> list[PageItem | None]:
     numbers = chosen.select_dtypes("number") if len(fits) > 1 else {}
     return [
         _choices(chosen),
-        *(_choice_chart(name, fits["date"], chosen[name]) for name in numbers),
+        *(_choice_chart(name, [*fits["date"], record.market.dates[-1]], chosen[name]) for name in numbers),
         *(
             _series_chart(name, learnt[name])
             for name in list(learnt)[:MOST_NOTES]
@@ -43,11 +43,11 @@ def _choices(chosen: pd.DataFrame) -> Table | None:
     return Table("Tuned parameters", header, rows, note, text_columns=(0, 1, 2)) if rows else None
 
 
-def _choice_chart(name: str, dates: pd.Series, values: pd.Series) -> Chart:
-    line = charts.line(name, pd.DatetimeIndex(dates), values, charts.BLUE)
+def _choice_chart(name: str, dates: list[pd.Timestamp], values: pd.Series) -> Chart:
+    line = charts.line(name, pd.DatetimeIndex(dates), [*values, values.iloc[-1]], charts.BLUE)
     line["line"]["shape"] = "hv"  # a choice holds until the next
     wide = bool(0 < 100 * values.min() <= values.max())
-    return Chart(f"The {name} chosen", charts.figure([line], y_format=",.4~g", log_y=wide, height=220))
+    return Chart(f"Chosen: {name}", charts.figure([line], y_format=",.4~g", log_y=wide, height=220))
 
 
 def _series_chart(name: str, table: pd.DataFrame) -> Chart:

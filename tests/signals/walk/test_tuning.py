@@ -8,8 +8,12 @@ from sklearn.linear_model import Ridge
 
 import nextbar
 from nextbar import Signal, UserError
+from nextbar.backtests.prepare import prepare
+from nextbar.backtests.settings import settings_from
 from nextbar.cli import main
+from nextbar.core.workers import Workers
 from nextbar.feeds.sources.simulated import simulate
+from nextbar.signals.walk.store import Store, stored_walk
 
 MARKET = simulate(6, 200)
 QUICK = {"train": 80, "refit": 40}
@@ -163,6 +167,21 @@ def test_its_config_its_command_and_today_repeat_it(tmp_path):
         "lags",
         "estimator.alpha",
     }
+
+
+def test_a_resumed_run_and_the_cache_tell_one_space_from_another(capfd):
+    def walk(tune, stop=False, **options):
+        run = prepare(
+            settings_from({"signal": "momentum", "data": MARKET, "tune": tune, "train": 80, "refit": 3})
+        )
+        with stored_walk(run.signal, run.bars, run.schedule, Store(**options), Workers(1)) as walking:
+            return walking.through(0) if stop else walking.finish().fits
+
+    walk("days=1,9", stop=True, cache=False)
+    resumed = walk("days=1,9", cache=False, resume=True)
+    assert "1 of 3 blocks" in capfd.readouterr().err
+    pd.testing.assert_frame_equal(resumed, walk("days=1,9"))
+    assert set(walk("days=1,7", resume=True)["tuned.days"]) == {1, 7}
 
 
 def test_a_study_tunes_the_signals_that_have_the_parameter(tmp_path):

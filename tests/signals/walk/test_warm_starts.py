@@ -158,3 +158,36 @@ def test_a_symbol_that_lists_inside_a_chain_is_trained_from_scratch():
     assert warm.fits["date"][1] == MARKET.dates[first]
     np.testing.assert_array_equal(ours[0], theirs[0])
     assert not np.allclose(ours[1], theirs[1])
+
+
+@pytest.mark.parametrize("window", ["rolling", "expanding"])
+def test_today_starts_from_the_head_of_its_chain(smoothed, window):
+    expected = nextbar.backtest(smoothed, MARKET, window=window).record.forecasts.value
+    for bar in (44, 45, 57):
+        found = nextbar.today(smoothed, MARKET[: bar + 1], window=window).table["forecast"]
+        np.testing.assert_array_equal(found, expected[bar - 30])
+
+
+def test_a_cluster_gives_the_same_tuned_and_warm_forecasts(smoothed, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    smoothed.write_text(
+        SMOOTHED.replace("return self.level", "return self.sign * self.level\n    sign: int = 1")
+    )
+    settings = {"tune": "sign=-9..9", "tune_trials": 4, "train": 60}
+    here = nextbar.backtest(smoothed, MARKET, jobs=1, **settings)
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=2, local_directory=tmp_path / "dask", **local
+    ) as cluster:
+        there = nextbar.backtest(smoothed, MARKET, cluster=cluster.scheduler_address, **settings)
+    pd.testing.assert_frame_equal(there.fits, here.fits)
+    pd.testing.assert_frame_equal(there.forecasts, here.forecasts)
+
+
+def test_a_fitted_signal_given_to_a_new_run_cannot_show_skill_on_what_it_learnt_from(smoothed):
+    again = nextbar.backtest(nextbar.backtest(smoothed, MARKET).model(), MARKET, rule="long-short").summary
+    assert (again["trained_until"], again["skill"]) == (MARKET.date_text(-1), "untested")
