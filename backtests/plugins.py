@@ -9,7 +9,7 @@ from ..core.errors import UserError, unknown
 from ..core.limits import Natural
 from ..core.ranges import options
 from ..core.user_files import split_file_spec
-from ..core.values import convert
+from ..core.values import convert, pairs
 from ..signals.base import Signal
 from ..signals.catalog import SIGNALS
 from ..signals.walk.tuning import Tuning, ordered
@@ -53,7 +53,7 @@ def create_plugins(settings: Settings) -> tuple[Signal | None, Rule, list[str]]:
     rule = NamedPlugin.find("rule", settings["rule"])
     notes = assign_parameters(settings, [*signals, rule])
     if settings["tune"]:
-        assign_tuned(settings["tune"], signals)
+        assign_tuned(pairs("--tune", settings["tune"]), signals)
     else:
         idle = [name for name in TUNING_SETTINGS if settings[name] is not None]  # type: ignore[literal-required]
         notes += [f"{flag(name)} does nothing without --tune." for name in idle]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self, dataclass_transform
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core.dates import end_of
@@ -103,3 +104,18 @@ class Signal(Plugin):
     def learns(self) -> bool:
         """Whether there is anything to fit."""
         return type(self).fit is not Signal.fit or self.refits_per_stack(1) > 1
+
+
+def as_dict(returned: FitNotes) -> Mapping[Any, Any]:
+    """Gives a lone note a name. `return self`, a habit from scikit-learn, is no note."""
+    if isinstance(returned, Mapping):
+        return returned
+    if returned is None or isinstance(returned, Signal):
+        return {}
+    if isinstance(returned, pd.Series):
+        return {"importances" if returned.name is None else returned.name: returned}
+    return {
+        "note"
+        if isinstance(returned, str | list | tuple | np.ndarray | np.generic | int | float)
+        else "model": returned
+    }

@@ -10,12 +10,12 @@ import numpy as np
 from ..core.errors import UserError
 from ..core.values import Interval, split_call
 from ..feeds.bars import Bars
-from .base import FitNotes, Forecast, Signal
+from .base import FitNotes, Forecast, Signal, as_dict
 from .catalog import SIGNALS
 from .inputs.labels import Label
 from .kernels.percentiles import percentiles
 from .per_symbol import per_symbol
-from .walk.notes import FLAGS, as_dict, distinct, flagged, read_notes
+from .walk.notes import FLAGS, distinct, flagged, read_notes
 
 
 class Ensemble(Signal):

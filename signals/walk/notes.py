@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..base import Signal
+from ..base import as_dict
 from ..per_symbol import by_label
 
 FLAGS = ("failed", "unconverged")
@@ -26,17 +26,6 @@ class Named(NamedTuple):
 
 type Note = np.ndarray | str | Named  # an array is one number, or one for each symbol
 type Notes = dict[str, Note]
-
-
-def as_dict(returned: Any) -> Mapping[Any, Any]:
-    """Gives a lone note a name. `return self`, a habit from scikit-learn, is no note."""
-    if isinstance(returned, Mapping):
-        return returned
-    if returned is None or isinstance(returned, Signal):
-        return {}
-    if isinstance(returned, pd.Series):
-        return {"importances" if returned.name is None else returned.name: returned}
-    return {"note" if isinstance(returned, (str, list, tuple, *_NUMBERS)) else "model": returned}
 
 
 def read_notes(returned: Any, symbols: tuple[str, ...]) -> Notes:

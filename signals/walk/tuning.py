@@ -106,12 +106,12 @@ class Tuning:
             except UserError as error:
                 errors[choice] = error
         working = {each for choice in self.made for each in enumerate(choice)}
-        for choice, error in errors.items():
+        for choice, refusal in errors.items():
             if not self.made or (self.size <= MADE_AHEAD and not working.issuperset(enumerate(choice))):
-                raise error
+                raise refusal
             for (axis, place), value in zip(enumerate(choice), self.values(choice).values()):
                 if (axis, place) not in working and not _is_number(value):
-                    raise error
+                    raise refusal
 
     def _all(self) -> Iterator[Choice]:
         return product(*(range(len(listed)) for listed in self.space.values()))
