@@ -41,6 +41,8 @@ def skip_without_torch(text):
         r"import torch|--signal (lstm|dbn|nn)\b|\"(lstm[\w-]*|dbn|nn)\"|replicate (hansson|chen)", text
     ):
         pytest.importorskip("torch")
+    if "--signal chronos" in text:
+        pytest.importorskip("chronos")
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from nextbar.signals.catalog import SIGNALS
 from nextbar.strategies.rules import RULES
 
 FROZEN = json.loads(Path(__file__).with_name("frozen.json").read_text("utf-8"))
-NETWORKS = ("lstm", "dbn", "nn")
+NETWORKS = ("lstm", "dbn", "nn", "chronos")
 
 
 def figures(result):
@@ -31,7 +31,7 @@ def figures(result):
 def test_a_run_gives_its_frozen_figures(name):
     settings, single_precision = FROZEN[name]["settings"], name.startswith(NETWORKS)
     if single_precision:
-        pytest.importorskip("torch")
+        pytest.importorskip("chronos" if name == "chronos" else "torch")
     found = figures(nextbar.backtest(**settings))
     assert found == pytest.approx(FROZEN[name]["figures"], rel=1e-4 if single_precision else 1e-7)
 
