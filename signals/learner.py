@@ -18,13 +18,12 @@ from ..core.limits import Count, Natural
 from ..core.values import Interval, convert, split_list
 from ..feeds.bars import Bars
 from ..feeds.schedule import tradable
-from .base import EXTRAS, FitNotes, Forecast
+from .base import EXTRAS, FitNotes, Forecast, as_dict
 from .batched import FEWEST_ROWS, FLAT, Batched
 from .inputs.labels import Label, LabelKind
 from .inputs.rows import Reader, Rows
 from .inputs.scaling import Scaling
 from .inputs.splits import TooFewDates
-from .walk.notes import as_dict
 lazy from .inputs.formulas import Formulas
 lazy from .inputs.formulas.listing import names_a_file
 lazy from .inputs.shared import SharedInputs
