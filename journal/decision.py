@@ -50,15 +50,17 @@ class Decision:
     def orders(self) -> pd.DataFrame:
         """Sales, then purchases, then the holdings that only have a stop. Without an account, the targets."""
         table = self.table.reset_index().reindex(columns=ORDER_COLUMNS)
-        change, stop = table["order_shares"], table[["stop_price", "take_profit_price"]].notna().any(axis=1)
+        change, levels = table["order_shares"], ["stop_price", "take_profit_price"]
+        after = change + self.table["shares"].to_numpy() if "shares" in self.table else change
+        # A stop that outlived its position would open another.
+        table.loc[after.fillna(table["target_weight"]) == 0, levels] = np.nan
         sides = {
             "sell": change < 0,
             "buy": change > 0,
             "target": change.isna() & table["target_weight"].notna(),
-            "hold": stop,
+            "hold": table[levels].notna().any(axis=1),
         }
         side = pd.Categorical.from_codes(np.select(list(sides.values()), range(len(sides)), -1), list(sides))
-        after = change + self.table["shares"].to_numpy() if "shares" in self.table else np.nan
         table = table.assign(date=self.date, side=side, fill=self.fill, shares_after=after)
         table = table.dropna(subset="side").sort_values("side", kind="stable").reset_index(drop=True)
         short = {name: [float(f"{value:.8g}") for value in table[name]] for name in ROUNDED}

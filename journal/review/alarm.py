@@ -14,7 +14,7 @@ from ...analyzers.significance import MIN_BARS, SIGNIFICANT, Undefined, newey_we
 
 MEASURES = ("return", "rank_ic", "turnover")
 CHANCE = SIGNIFICANT / len(MEASURES)  # that one of them ever raises a false alarm
-PRIOR = 20  # values; the boundary is tightest after about ten times as many
+PRIOR = 5  # values; the boundary is tightest after about ten times as many
 LEAST_TURNOVER_SPREAD = 0.05  # of its mean: a steady rule's small changes are no alarm
 WILDEST = 2  # times the backtest's volatility. A crash must not widen the limits around itself
 DOUBT = 12  # a variance from n independent values is raised by this over n, as Student's t would at 3.5

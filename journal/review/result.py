@@ -27,6 +27,7 @@ from .replay import Replay
 FILE_STEMS = ("report", "account", "cones", "mismatches", "revisions", "fills")
 USUAL = 1.645  # standard deviations, for a cone that holds nine in ten on any one bar
 CONE_COLUMNS = ("measure", "date", "live", "expected", "usual_low", "usual_high", "alarm_low", "alarm_high")
+POSSIBLE = {"return": (-np.inf, np.inf), "rank_ic": (-1, 1), "turnover": (0, np.inf)}
 GRACE = pd.Timedelta(hours=36)  # from the next bar's date, at midnight UTC, until it has closed everywhere
 
 
@@ -75,8 +76,8 @@ class Stretch:
             expected.limits(values),
         )
         curves = [values.cumsum(), centre, centre - usual, centre + usual, centre - limit, centre + limit]
-        if measure == "turnover":
-            curves = [curve.clip(0) for curve in curves]
+        lowest, highest = POSSIBLE[measure]
+        curves = [curve.clip(lowest * counts, highest * counts) for curve in curves]
         cone = pd.DataFrame(dict(zip(CONE_COLUMNS, (measure, series.index, *curves))))
         figures |= {"expected": shown(centre[-1]), "low": shown(curves[4][-1]), "high": shown(curves[5][-1])}
         figures["status"] = "within"

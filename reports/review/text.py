@@ -163,7 +163,7 @@ def costs_table(summary: Summary) -> Table | None:
         f"They cost {whole(abs(costs['excess']))} {'less' if costs['excess'] < 0 else 'more'} than assumed.",
         "" if error is None else f"The difference has a standard error of {number(error, 1)} bps.",
         "" if costs["has_commissions"] else "The file has no commissions, so they are taken as assumed.",
-        f"{costs['not_ordered']:,} of them match no order." * bool(costs["not_ordered"]),
+        f"No order matches {costs['not_ordered']:,} of them." * bool(costs["not_ordered"]),
     ]
     return Table("Costs, in basis points", ["", "Real", "Assumed"], rows, " ".join(filter(None, notes)))
 

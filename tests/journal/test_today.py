@@ -253,7 +253,7 @@ def test_the_orders_file_has_sales_first_and_the_stop_of_a_new_position(tmp_path
     settings = {"train": 1, "start": "2024-01-03", "rule": "A", "stop_loss": 0.1, "whole_shares": True}
     nextbar.today("mean", prices, holdings={"B": 10, "cash": 35}, out=tmp_path / "out", **settings)
     assert (tmp_path / "out" / "orders.csv").read_text().splitlines()[1:] == [
-        "2024-01-03,B,sell,-10,next-close,19,-190,0,0,17.1,",
+        "2024-01-03,B,sell,-10,next-close,19,-190,0,0,,",
         "2024-01-03,'=A,buy,20,next-close,11,220,1,20,9.9,",
     ]
     assert nextbar.today("mean", prices, **settings).orders["side"].tolist() == ["target"] * 2
