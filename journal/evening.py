@@ -107,7 +107,7 @@ class NewEvening:
         real, trader = close.holdings(self.left_alone), prepared.trader()
         self._refuse_dropped_symbols()
         kept_rule, replays = self._kept_rule()
-        model = prepared.signal and self._kept("model", prepared.signal)
+        model = self._kept("model", prepared.signal) if prepared.signal else None
         forecasts, model = going_on(prepared, model, whole=self.begins or replays)
 
         with leaving_no_state(prepared.rule) as memory:

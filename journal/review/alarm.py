@@ -14,7 +14,7 @@ from ...analyzers.significance import MIN_BARS, SIGNIFICANT, Undefined, newey_we
 
 MEASURES = ("return", "rank_ic", "turnover")
 CHANCE = SIGNIFICANT / len(MEASURES)  # that one of them ever raises a false alarm
-PRIOR = 5  # values; the boundary is tightest after about ten times as many
+PRIOR = 10  # values; the boundary is tightest after about ten times as many
 LEAST_TURNOVER_SPREAD = 0.05  # of its mean: a steady rule's small changes are no alarm
 WILDEST = 2  # times the backtest's volatility. A crash must not widen the limits around itself
 DOUBT = 12  # a variance from n independent values is raised by this over n, as Student's t would at 3.5
@@ -22,12 +22,15 @@ LONGEST = 100_000  # values, beyond which nobody will know
 
 
 class Expectation(NamedTuple):
-    """Of one value. `variance` is what it adds to a long total's, `memory` times its own variance."""
+    """Of one value. `variance` is what it adds to a long total's, `memory` times its own variance.
+
+    It comes from a backtest of `size` values.
+    """
 
     mean: float
     variance: float
     memory: float
-    count: int
+    size: int
 
     @classmethod
     def of(cls, series: np.ndarray, measure: str, horizon: int = 1) -> Self:
@@ -47,7 +50,7 @@ class Expectation(NamedTuple):
 
     def spread(self, counts: np.ndarray) -> np.ndarray:
         """The standard deviation of a total of so many values. The backtest's mean is uncertain, too."""
-        return np.sqrt(self.variance * counts * (1 + counts / self.count))
+        return np.sqrt(self.variance * counts * (1 + counts / self.size))
 
     def limits(self, live: np.ndarray) -> np.ndarray:
         """How far each running total may be from the expected one. A wilder market widens that."""
@@ -57,7 +60,7 @@ class Expectation(NamedTuple):
             self.memory * squares, self.variance * counts, WILDEST**2 * self.variance * counts
         )
         # Divided by this, the distance from an estimated mean is a martingale.
-        shrink = 1 + counts / self.count
+        shrink = 1 + counts / self.size
         return shrink * self._boundary(variances / shrink)
 
     def first_alarm(self, live: np.ndarray) -> int | None:

@@ -48,8 +48,8 @@ def read_fills(
         for spelling in () if role in roles else pattern.split():
             if found := _called(table, spelling):
                 if len(found) > 1:
-                    names = listing([table.names[at] for at in found])
-                    raise UserError(f"{table.origin} has more than one {role} column: {names}. Remove one.")
+                    twins = listing([table.names[at] for at in found])
+                    raise UserError(f"{table.origin} has more than one {role} column: {twins}. Remove one.")
                 roles[role] = found[0]
                 break
     if {"date", "symbol", "shares", "price"} - roles.keys():

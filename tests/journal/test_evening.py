@@ -56,6 +56,7 @@ RUNS = {
         "rebalance": "weekly",
     },
     "warm": {"signal": Warm, "rule": "long-short", "refit": 9, "fill": "next-close"},
+    "warm network": {"signal": "lstm", "refit": 20, "set": {"warm_refits": 2, "epochs": 2}, "jobs": 1},
     "optimal": {"signal": "ar", "rule": "optimal", "rebalance": 3, "impact": 1.0, **STOPS},
     "own rule": {"signal": "mean", "rule": Remembering, "fill": "close"},
 }
@@ -82,7 +83,9 @@ def files(folder):
 
 @pytest.mark.parametrize("name", RUNS)
 def test_sixty_evenings_give_the_backtests_decisions_and_equity(name, make_vendor, tmp_path, monkeypatch):
-    exact = name in ("built-in", "warm")  # halving a price loses no bit
+    if name == "warm network":
+        pytest.importorskip("torch")
+    exact = name in ("built-in", "warm", "warm network")  # halving a price loses no bit
     vendor = make_vendor() if exact else make_vendor(3.0, 0.02)
     settings, folder = RUNS[name] | {"train": 60, "start": vendor.dates[90]}, tmp_path / "journal"
     for evening in range(60):
@@ -113,7 +116,7 @@ def test_sixty_evenings_give_the_backtests_decisions_and_equity(name, make_vendo
     assert name != "optimal" or {"stop-loss", "trailing-stop", "take-profit"} <= statuses
 
     summary = nextbar.review(
-        folder, data=vendor.on(59), signal=settings["signal"], rule=settings["rule"]
+        folder, data=vendor.on(59), signal=settings["signal"], rule=settings.get("rule")
     ).summary
     assert (summary["decisions"], summary["checked"], summary["mismatches"]) == (60, 60, [])
     assert summary["revisions"] == 0 and summary["notes"] == []
