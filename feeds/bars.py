@@ -36,7 +36,7 @@ class Bars:
     The symbols in `ended` are known to be gone on the last bar.
     """
 
-    __slots__ = ("_dates", "_fields", "_hashes", "_next_open", "_rows", "_stamps", "seed", "symbols")
+    __slots__ = ("_dates", "_fields", "_hashes", "_next_open", "_rows", "_seed", "_stamps", "symbols")
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Bars:
         self._hashes = np.array([_hash_text(symbol) for symbol in self.symbols], dtype=np.uint64)
         self._rows = slice(0, len(self._dates))
         self._next_open: np.ndarray | None = None
-        self.seed = 0
+        self._seed = [0, False]  # and whether any view has read it
         self._fields = {name: self._aligned(name, values, order, copy) for name, values in fields.items()}
         close = self._fields["close"]
         last = last_known(close)
@@ -120,7 +120,7 @@ class Bars:
     def _view(self, start: int, stop: int) -> Bars:
         view = object.__new__(Bars)
         view._dates, view._stamps, view._fields = self._dates, self._stamps, self._fields
-        view.symbols, view._hashes, view.seed = self.symbols, self._hashes, self.seed
+        view.symbols, view._hashes, view._seed = self.symbols, self._hashes, self._seed
         view._rows = slice(start, stop)
         view._next_open = self._next_open if stop == self._rows.stop else None
         return view
@@ -137,10 +137,20 @@ class Bars:
         """These rows and all the earlier ones of the data, for inputs with a declared look-back."""
         return self._view(0, self._rows.stop)
 
-    def seeded(self, seed: int) -> Bars:
+    def seeded(self, seed: int | None = None) -> Bars:
+        """With a seed that nothing has read yet: this one, or the same again."""
         view = self[:]
-        view.seed = seed
+        view._seed = [self._seed[0] if seed is None else seed, False]
         return view
+
+    @property
+    def seed(self) -> int:
+        self._seed[1] = True
+        return self._seed[0]
+
+    @property
+    def seed_was_read(self) -> bool:
+        return bool(self._seed[1])
 
     open = _Field[np.float64]()
     high = _Field[np.float64]()

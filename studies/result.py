@@ -20,10 +20,13 @@ from ..backtests.result import Result
 from ..backtests.run import run
 from ..backtests.settings import changed
 from ..backtests.tries import announce_tries
+from ..core.console import progress
 from ..feeds.sources.kinds import FilePath
 from ..reports.study.page import LISTED, equity_figure, render
 from ..reports.study.text import summary_text
 from ..signals.walk.forecast_table import ForecastTable
+from ..strategies.ledger import run_ledger
+from ..strategies.verify import verify
 from .analysis.comparison import Comparison
 from .analysis.summary import ranked_rows, summarize
 from .grid.table import commands, settings_table, varied_columns
@@ -51,10 +54,24 @@ class StudyResult:
         figures = pd.DataFrame(sweep.figures, columns=list(FIGURES)).astype({"bars": "Int64"})
         figures["active_sharpe"] = comparison.active_sharpe * np.sqrt(comparison.bars_per_year)
         figures["deflated_sharpe"] = comparison.deflated_sharpes
+        if sweep.plan.grid.base["verify"]:
+            figures["verified_difference"] = self.verified
         figures["error"] = pd.Series({n: brief(error) for n, error in sweep.errors.items()}, dtype=str)
         figures["command"] = commands(sweep.plan)
         clashes = {name: f"set.{name}" for name in self.settings.columns.intersection(figures.columns)}
         return self.settings.rename(columns=clashes).join(figures)
+
+    @cached_property
+    def verified(self) -> np.ndarray:
+        """Each variant's largest relative difference from Backtrader's own broker."""
+        found, distinct = np.full(len(self._sweep.plan), np.nan), self.comparison.distinct.tolist()
+        with progress("Verifying variants", len(distinct)) as advance:
+            for variant in distinct:
+                ledger = self._sweep.ledger(variant)
+                recorded = run_ledger(ledger.market, ledger.terms, ledger.targets, record=True)
+                found[variant] = verify(recorded, self._sweep.plan.grid.base["jobs"])
+                advance(1)
+        return found[self.comparison.twins]
 
     @property
     def best(self) -> int:

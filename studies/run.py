@@ -55,6 +55,9 @@ def study(
         sweep.run(store, workers)
     plain["recorded"]["final_equity"] = float(np.nanmax(sweep.figure("final_equity")))
     result = StudyResult(Comparison(sweep, every), plain)
+    if base["verify"]:
+        worst = np.nanmax(result.verified)
+        plan.notes.append(f"Every variant's equity is within {worst:.1e} of Backtrader's own broker.")
     if recorded:
         plan.notes += changes(recorded, result.config["recorded"], given)
     if base["out"] is not None:

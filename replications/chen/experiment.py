@@ -89,7 +89,8 @@ def run(request: Request) -> Experiment:
     stacks = {}
     with Workers(request.jobs) as workers, progress("Training", len(runs)) as advance:
         tasks = [(prepared, request.seeds) for prepared in runs.values()]
-        for stack, network in zip(workers.map(train_seeds, tasks, gpus_used(tasks[0][0].signal)), runs):
+        gpus = max(gpus_used(prepared.signal) for prepared in runs.values() if prepared.signal)
+        for stack, network in zip(workers.map(train_seeds, tasks, gpus), runs):
             stacks[network] = stack
             advance(1)
     scored = [_scored(network, runs[network], stack) for network, stack in stacks.items()]

@@ -1,5 +1,6 @@
 """Running a block of refits: the only place that calls a signal. It runs here or on any worker."""
 
+import pickle
 import random
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -23,6 +24,7 @@ from .tuning import Tuning, same_choice
 
 BARS_PER_CALL = 256
 CELLS_PER_CALL = 500_000
+IGNORABLE = frozenset({"seed", "refit"})
 
 type Generators = tuple[Any, Any, Any]  # the states of those in random, NumPy and torch
 
@@ -47,15 +49,17 @@ class RefitBlock:
     """A signal's answers on consecutive bars, as it gave them, and what each of its fits returned.
 
     `forgot` says that state outside `self` was undone at each refit. Stored blocks of one `edition` are known
-    to come from the same code.
+    to come from the same code. `ignored` are the `IGNORABLE` settings that cannot have changed an answer.
     """
 
     columns: dict[str, np.ndarray]
     class_edges: tuple[float, ...] = ()
     fit_notes: list[Notes] = field(default_factory=list)
     forgot: bool = False
+    remembered: bool = False  # a user's `predict` wrote to `self`
     edition: str = ""
     fitted: Fitted | None = None
+    ignored: frozenset[str] = frozenset()
 
     def repeats(self, other: RefitBlock) -> bool:
         """Whether it has the other's answers, as far as it goes."""
@@ -148,6 +152,8 @@ def run_refits(
                     _store_extras(block, bar - first, answer, symbols)
                     answer = answer.value
                 values[bar - first] = per_symbol(answer, symbols)
+            if before_fit and not block.remembered:
+                block.remembered = fits_anything(signal) or _has_changed(model, signal)
     except (Exception, SystemExit) as error:
         raise blame(f"Signal {signal.cli_name()}, in {step} on {bars.date_text(bar)}", error) from error
     if keep:
@@ -181,43 +187,78 @@ def attempt_refits(
 ) -> RefitBlock | Exception:
     """An error takes its block's place, so that the earliest is reported whichever worker ends first."""
     assert earlier is None or earlier.whole
+    bars, seeder = bars.seeded(), _Seeder()
     run = partial(run_refits, signal, bars, schedule, earlier=earlier, keep=keep)
     try:
-        if not UserCode.of(signal):
-            return run(spans)
-        together = signal.warm_refits or stack_size(signal, len(bars.symbols)) > 1
-        return _run_apart(signal, run, spans, spans if together else spans[:1])
+        if UserCode.of(signal):
+            together = signal.warm_refits or stack_size(signal, len(bars.symbols)) > 1
+            block = _run_apart(signal, run, seeder, spans, spans if together else spans[:1])
+        else:
+            block = run(spans)
     except (UserError, PluginError) as error:
         return error
+    mattered = {
+        "seed": bars.seed_was_read or seeder.drawn_from,
+        "refit": fits_anything(signal) or block.remembered or block.forgot or seeder.drawn_from,
+    }
+    block.ignored = frozenset(name for name in IGNORABLE if not mattered[name])
+    return block
 
 
 def _run_apart(
-    signal: Signal, run: Callable[..., RefitBlock], spans: Sequence[range], sample: Sequence[range]
+    signal: Signal,
+    run: Callable[..., RefitBlock],
+    seeder: _Seeder,
+    spans: Sequence[range],
+    sample: Sequence[range],
 ) -> RefitBlock:
     """Runs a user's code so that no refit depends on what ran before it in this process, or beside it."""
     with ONE_AT_A_TIME, _generators_kept(), leaving_no_state(signal) as memory:
         assert memory is not None
-        block = run(spans, _seed_generators)
+        block = run(spans, seeder)
         whole = not (block.fitted and memory.changed())
 
         def forget(past: Bars) -> None:
             memory.restore()
-            _seed_generators(past)
+            seeder(past)
 
-        if not memory.keep_if_harmless(lambda: run(sample, _seed_generators).repeats(block)):
+        if not memory.keep_if_harmless(lambda: run(sample, seeder).repeats(block)):
             block = replace(run(spans, forget), forgot=True)
         if block.fitted:
             block.fitted.whole = whole and not block.forgot
+        seeder.look()
         return block
 
 
-def _seed_generators(past: Bars) -> None:
-    """Libraries draw from these when they are given no generator."""
-    seed = int(past.rng().integers(2**32))
-    random.seed(seed)
-    np.random.seed(seed)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
+class _Seeder:
+    """Seeds the generators that libraries draw from when they are given none, and notes whether any did."""
+
+    def __init__(self) -> None:
+        self.drawn_from, self._seeded = False, b""
+
+    def __call__(self, past: Bars) -> None:
+        self.look()
+        seed = int(past.seeded().rng().integers(2**32))
+        random.seed(seed)
+        np.random.seed(seed)
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(seed)
+        self._seeded = b"" if self.drawn_from else self._state()
+
+    def look(self) -> None:
+        torch = sys.modules.get("torch")
+        if self._seeded and (self._state() != self._seeded or (torch and torch.cuda.is_initialized())):
+            self.drawn_from = True
+
+    def _state(self) -> bytes:
+        *plain, tensor = _generators()
+        return pickle.dumps(plain) + (b"" if tensor is None else tensor.numpy().tobytes())
+
+
+def _has_changed(model: Signal, original: Signal) -> bool:
+    """Whether it may differ. A list or an array counts as changed, since comparing could take long."""
+    own, first = vars(model), original.parameters() | vars(original)
+    return own.keys() != first.keys() or any(value is not first[name] for name, value in own.items())
 
 
 def _generators() -> Generators:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...analyzers.returns.luck import uneven_luck_p_values
 from ...analyzers.returns.track import SERIES
 from ...backtests.prepare import PreparedRun
 from ...backtests.settings import changed
@@ -16,13 +17,14 @@ from ...core.errors import WorkerDied
 from ...core.user_state import UserCode
 from ...core.workers import Task, Workers
 from ...signals.walk.forecast_table import ForecastTable
-from ...signals.walk.refits import RefitBlock
+from ...signals.walk.refits import IGNORABLE, RefitBlock
 from ...signals.walk.store import RefitJob, Store
 from ...signals.walk.walk_forward import assemble
 from ...strategies.ledger import Ledger
 from ...strategies.trader import HoldingAtZero
 from ..grid.plan import FAILURES, Plan, Trading
 from .disk_backed import SpooledObjects, zeros
+from .twins import Twins
 from .variant_trader import FIGURES, VariantTrader, trade_batch
 
 # Work goes out in waves, so that memory does not grow with the size of the study.
@@ -45,6 +47,8 @@ class Sweep:
         self.tracks = np.full((len(plan), len(SERIES), len(self.dates) - 1 if kept else 0), np.nan)
         self.errors: dict[int, Exception] = {}
         self._forecasts = SpooledObjects()
+        self._originals: dict[int, int] = {}  # the model that stands for each twin
+        self._copies: dict[int, int] = {}  # and the variant
         self._failed = {
             number: model for number, model in enumerate(plan.models) if isinstance(model, Exception)
         }
@@ -68,7 +72,7 @@ class Sweep:
         model = int(self.plan.grid.variants[variant, 0])
         if model in self._failed:
             raise self._failed[model]
-        return self._forecasts[model]
+        return self._forecasts[self._originals.get(model, model)]
 
     def parts(self, variant: int) -> tuple[PreparedRun, Trading]:
         if variant in self.errors:
@@ -82,28 +86,44 @@ class Sweep:
 
     def _forecast_all(self, store: Store, workers: Workers) -> None:
         """Takes quick and slow models in a mixed order, so that the time so far predicts the time to go."""
-        plan, wanted = self.plan, []
+        plan, twins, jobs = self.plan, Twins(self.plan.grid.models), dict[int, PreparedRun]()
         for number in np.random.default_rng(0).permutation(len(plan.models)).tolist():
             model = plan.models[number]
             if isinstance(model, PreparedRun) and model.signal is not None:
-                wanted.append(
-                    (number, RefitJob(model.signal, model.bars, model.schedule, plan.shared.data_hash))
-                )
+                jobs[number] = model
             elif isinstance(model, PreparedRun):
                 self._forecasts[number] = model.given
-        with progress("Forecasting", len(wanted) * len(self.dates)) as advance:
-            # Models that train on a GPU share few processes, so the others go in waves of their own.
-            kinds = [[item for item in wanted if bool(item[1].gpus) == on_gpu] for on_gpu in (False, True)]
-            for wave in [*_waves(kinds[0], self._job_cells), *_waves(kinds[1], self._job_cells)]:
-                asked = [(job, spans) for _, job in wave for spans in job.groups]
-                asked.sort(key=lambda item: item[1][0].start)
-                done: dict[RefitJob, list[Any]] = {job: [] for _, job in wave}
-                with closing(store.blocks(asked, workers)) as blocks:
-                    for block, (job, spans) in zip(blocks, asked):
-                        done[job].append(block)
-                        advance(spans[-1].stop - spans[0].start)
-                for number, job in wave:
-                    self._assemble(number, job, done.pop(job))
+        with progress("Forecasting", len(jobs) * len(self.dates)) as advance:
+            while due := twins.due(jobs):
+                wanted = [(number, self._job(jobs[number])) for number in due]
+                # Models that train on a GPU share few processes, so the others go in waves of their own.
+                kinds = [
+                    [item for item in wanted if bool(item[1].gpus) == on_gpu] for on_gpu in (False, True)
+                ]
+                for wave in [*_waves(kinds[0], self._job_cells), *_waves(kinds[1], self._job_cells)]:
+                    self._forecast(wave, store, workers, twins, advance)
+        self._originals = twins.originals(jobs)
+
+    def _job(self, model: PreparedRun) -> RefitJob:
+        assert model.signal is not None
+        return RefitJob(model.signal, model.bars, model.schedule, self.plan.shared.data_hash)
+
+    def _forecast(
+        self, wave: list[tuple[int, RefitJob]], store: Store, workers: Workers, twins: Twins,
+        advance: Callable[[int], None],
+    ) -> None:  # fmt: skip
+        asked = [(job, spans) for _, job in wave for spans in job.groups]
+        asked.sort(key=lambda item: item[1][0].start)
+        done: dict[RefitJob, list[Any]] = {job: [] for _, job in wave}
+        with closing(store.blocks(asked, workers)) as blocks:
+            for block, (job, spans) in zip(blocks, asked):
+                done[job].append(block)
+                advance(spans[-1].stop - spans[0].start)
+        for number, job in wave:
+            self._assemble(number, job, made := done.pop(job))
+            twins.computed(
+                number, () if number in self._failed else IGNORABLE.intersection(*(b.ignored for b in made))
+            )
 
     def _job_cells(self, item: tuple[int, RefitJob]) -> int:
         return self._cells + 1000 * len(item[1].groups)
@@ -117,9 +137,34 @@ class Sweep:
             self._forecasts[number] = forecasts
 
     def _trade_all(self, workers: Workers) -> None:
-        with progress("Trading", len(self.plan)) as advance:
+        self._find_copies()
+        with progress("Trading", len(self.plan) - len(self._copies)) as advance:
             for wave in _waves(self._batches(), lambda item: self._cells + len(item[0]) * len(self.dates)):
                 self._trade(wave, workers, advance)
+        self._fill_copies()
+
+    def _find_copies(self) -> None:
+        """A twin's trades repeat its original's, unless a user's rule reads the seed."""
+        plan = self.plan
+        pairs = list(map(tuple, plan.grid.variants.tolist())) if self._originals else []
+        variants = {pair: variant for variant, pair in enumerate(pairs)}
+        for variant, (model, way) in enumerate(pairs):
+            original, trading = variants.get((self._originals.get(model), way)), plan.tradings[way]
+            if original is not None and isinstance(trading, Trading) and not UserCode.of(trading.rule):
+                self._copies[variant] = original
+
+    def _fill_copies(self) -> None:
+        seeds: dict[int, list[int]] = {}
+        for variant, original in self._copies.items():
+            for values in (self.figures, self.returns, self.active, self.excess, self.tracks):
+                values[variant] = values[original]
+            if original in self.errors:
+                self.errors[variant] = self.errors[original]
+            elif not np.isnan(self.figure("luck_p_value")[original]):
+                seeds.setdefault(self.plan.parts(variant)[0].settings["seed"], []).append(variant)
+        for seed, variants in seeds.items():  # it seeds the luck test too
+            bars = self.figure("bars")[variants]
+            self.figure("luck_p_value")[variants] = uneven_luck_p_values(self.active[variants], bars, seed)
 
     def _trade(
         self, wave: list[tuple[np.ndarray, Task]], workers: Workers, advance: Callable[[int], None]
@@ -155,10 +200,12 @@ class Sweep:
             for variant, trading in tradings.items():
                 if isinstance(error := self._failed.get(number, trading), Exception):
                     self.errors[variant] = error
-            left = [variant for variant in tradings if variant not in self.errors]
+            left = [
+                variant for variant in tradings if variant not in self.errors and variant not in self._copies
+            ]
             if not left:
                 continue
-            full = self._forecasts[number]
+            full = self.forecasts(left[0])
             forecasts = replace(full, prob_up=None, classes=None, fits=full.fits[:0], learnt={})
             model = self.parts(left[0])[0]
             model = replace(model, settings=changed(model.settings, data=None, forecasts=None, factors=None))
