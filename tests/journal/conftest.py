@@ -15,7 +15,7 @@ class Vendor:
         frames = {name: bars.frame(name) for name in bars.fields}
         table = pd.concat({name: frame.stack() for name, frame in frames.items()}, axis=1)
         table = table.rename_axis(["date", "symbol"]).reset_index()
-        self.dates = bars.dates.delete(150)  # a holiday, on a Monday
+        self.dates = bars.dates.delete(149)  # a holiday, on the Friday that ends July
         table = table[table["date"].isin(self.dates)]
         table = table[(table["symbol"] != "S05") | (table["date"] < self.dates[140])]  # delisted
         self.table = table[(table["symbol"] != "S03") | (table["date"] >= self.dates[127])].copy()  # listed
