@@ -142,9 +142,9 @@ class Learner(Batched):
                 f"a label of {self._label.reach} bars does not fit in a window of {len(past)}. Raise --train."
             )
         labels = self._label.values(past)
-        cells = np.nonzero(tradable(past) & ~np.isnan(labels))
-        known = labels[cells], self._label.ends(past)[cells]
-        return replace(self._rows(past, *cells, training=True), known=known)
+        bars, columns = np.nonzero(tradable(past) & ~np.isnan(labels))
+        known = labels[bars, columns], self._label.ends(past)[bars, columns]
+        return replace(self._rows(past, bars, columns, training=True), known=known)
 
     def _rows_to_answer(self, pasts: Sequence[Bars]) -> Rows:
         latest = pasts[-1]

@@ -241,5 +241,5 @@ def test_today_gives_the_backtests_orders_and_levels(rule, ranges):
         assert table["order_shares"].to_numpy() == approx(
             np.bincount(made["column"], made["shares"], 6), abs=1e-4
         )
-        kept = table[(table["shares"] > 0) & (table["target_weight"] != 0)]
+        kept = table[(table["shares"] > 0) & ~(table["target_weight"] <= 0)]
         assert (kept["take_profit_price"] / kept["stop_price"]).to_numpy() == approx(1.04 / 0.97)
