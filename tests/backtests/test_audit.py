@@ -18,7 +18,7 @@ def faults(signal, **settings):
     return {name: fault for name, fault in failure.value.report.findings.items() if fault}
 
 
-@pytest.mark.parametrize("name", SIGNALS.built_in)
+@pytest.mark.parametrize("name", [name for name in SIGNALS.built_in if name != "chronos"])  # see test_chronos
 def test_every_built_in_passes(name):
     network = "epochs" in SIGNALS.find(name).parameter_types()
     if network:

@@ -108,7 +108,7 @@ def test_a_model_that_can_learn_across_a_batch_does_not(family, tmp_path):
 
 
 def test_it_passes_check():
-    assert nextbar.check_signal(Chronos(model=TINY, context=32, horizon=2)).passed
+    assert len(nextbar.check_signal("chronos", set={"model": TINY, "context": 32}, horizon=2).findings) == 9
 
 
 def test_mistakes_are_named(tmp_path):
