@@ -13,10 +13,10 @@ from ..analyzers.forecasts.leaks import implausible_profit
 from ..analyzers.returns.drawdowns import worst_drawdowns
 from ..analyzers.returns.performance import defined
 from ..backtests.config import FORMAT
-from ..backtests.earlier_run import SUMMARY
-from ..backtests.folder import new_folder_name, write_folder
+from ..backtests.output.earlier_run import SUMMARY
+from ..backtests.output.folder import new_folder_name, write_folder
+from ..backtests.output.tries import same_data, saved_in
 from ..backtests.result import Result
-from ..backtests.tries import same_data, saved_in
 from ..core.errors import UserError
 from ..core.formats import counted, listing
 from ..feeds.calendar import stamp_text

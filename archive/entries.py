@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..analyzers.returns.track import SERIES, Track
 from ..backtests.config import typed
+from ..backtests.output.tries import SAME_DIGITS
 from ..backtests.result import Result
-from ..backtests.tries import SAME_DIGITS
 from ..studies.analysis.summary import variant_label
 from ..studies.result import StudyResult
 from .load import SavedRun, SavedStudy

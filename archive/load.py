@@ -9,8 +9,8 @@ import pandas as pd
 lazy from plotly.graph_objects import Figure
 
 from ..analyzers.returns.track import SERIES, Track
-from ..backtests.earlier_run import BEST
-from ..backtests.saved import SavedFolder
+from ..backtests.output.earlier_run import BEST
+from ..backtests.output.saved import SavedFolder
 from ..core.errors import UserError
 from ..feeds.calendar import accrual_years
 from ..feeds.sources.kinds import FilePath

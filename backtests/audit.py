@@ -5,7 +5,7 @@ from typing import Any, Never, Unpack
 
 import numpy as np
 
-from ..core.user_state import leaving_no_state
+from ..core.plugins.user_state import leaving_no_state
 from ..feeds.sources.kinds import DataSource
 from .audit_runs import AuditRuns, attempt
 from .plugins import plugin_name

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..analyzers.forecasts.leaks import find_leak
 from ..core.errors import PluginError, UserError
-from ..core.user_state import UserCode
+from ..core.plugins.user_state import UserCode
 from ..core.workers import Workers
 from ..feeds.bars import Bars
 from ..feeds.calendar import bars_per_year

@@ -13,9 +13,9 @@ from typing import Any
 lazy import tomli_w
 
 from ..core.errors import UserError
-from ..core.parameters import Plugin
+from ..core.plugins.parameters import Plugin
+from ..core.plugins.user_files import split_file_spec
 from ..core.ranges import options
-from ..core.user_files import split_file_spec
 from ..core.values import pairs
 from ..feeds.sources.kinds import FilePath
 from ..feeds.sources.named_sets import NAMED_SETS

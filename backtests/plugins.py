@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from ..core.errors import UserError, unknown
 from ..core.limits import Natural
+from ..core.plugins.user_files import split_file_spec
 from ..core.ranges import options
-from ..core.user_files import split_file_spec
 from ..core.values import convert, pairs
 from ..signals.base import Signal
 from ..signals.catalog import SIGNALS

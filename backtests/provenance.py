@@ -13,8 +13,8 @@ from typing import Any
 
 from ..core.folders import file_hash
 from ..core.formats import listing
-from ..core.parameters import Plugin
-from ..core.user_state import UserCode
+from ..core.plugins.parameters import Plugin
+from ..core.plugins.user_state import UserCode
 
 LIBRARIES = ("nextbar", "backtrader", "numpy", "pandas", "numba")
 NOT_REPEATED = ("out", "jobs", "refresh", "cluster", "resume", "no_cache")  # they change no result

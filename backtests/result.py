@@ -24,11 +24,11 @@ from ..signals.walk.refits import Fitted
 from ..signals.walk.walk_forward import fitted_on
 from ..strategies.rules import LongFlat
 from .config import FORMAT, config_text
-from .folder import LazyTable, check_folder, new_folder_name, write_folder
+from .output.folder import LazyTable, check_folder, new_folder_name, write_folder
+from .output.tries import announce_tries
 from .prepare import PreparedRun
 from .provenance import input_paths
 from .settings import Day
-from .tries import announce_tries
 lazy from ..reports.run.page import equity_figure, notebook_html, render
 lazy from ..reports.run.text import summary_text
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..analyzers.recorders import RECORDERS
 from ..analyzers.run_record import RunRecord
-from ..core.user_state import leaving_no_state
+from ..core.plugins.user_state import leaving_no_state
 from ..feeds.backtrader_feeds import ForecastFeed, symbol_feeds
 from ..feeds.sources.kinds import DataSource, FilePath
 from ..signals.walk.forecast_table import ForecastTable
@@ -22,7 +22,7 @@ from ..strategies.rules import Top
 from ..strategies.strategy import AnalyzerSpec, run_cerebro
 from ..strategies.verify import verify
 from .config import command_line, plain_settings, read_config
-from .folder import check_folder
+from .output.folder import check_folder
 from .plugins import title
 from .prepare import PreparedRun, prepare
 from .provenance import changes, input_paths, origins

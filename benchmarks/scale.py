@@ -91,7 +91,7 @@ def jobs(folder):
 def signals(folder):
     """Each cell has the command line's seconds, Python's seconds, and the larger of their peaks."""
     print_header("Signal", *(size.title for size in SIZES))
-    for name in SIGNALS.built_in:
+    for name in filter(lambda name: name != "chronos", SIGNALS.built_in):  # it would take hours
         cells = []
         for size in SIZES:
             words = f"--signal {name} --no-cache {size.flags}"

@@ -8,7 +8,7 @@ from ..core.console import output_held_back
 from .options import add_settings, given
 from .output import add_json_flag, show
 lazy from ..backtests.config import read_config
-lazy from ..backtests.folder import new_folder_name
+lazy from ..backtests.output.folder import new_folder_name
 lazy from ..backtests.plugins import title
 lazy from ..backtests.run import backtest
 lazy from ..reports.run.text import summary_text

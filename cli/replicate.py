@@ -6,7 +6,7 @@ from typing import Any
 from ..replications import PAPERS, SETTINGS
 from .options import add_settings, given
 from .output import add_json_flag, show
-lazy from ..backtests.folder import new_folder_name
+lazy from ..backtests.output.folder import new_folder_name
 lazy from ..replications.run import replicate
 
 DATA = """\

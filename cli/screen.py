@@ -10,7 +10,7 @@ from ..screens.settings import SCREEN_SETTINGS
 from .options import add_settings, given
 from .output import add_json_flag, show
 lazy from ..backtests.config import read_config
-lazy from ..backtests.folder import new_folder_name
+lazy from ..backtests.output.folder import new_folder_name
 lazy from ..screens.run import screen
 lazy from ..screens.text import summary_text
 

@@ -8,7 +8,7 @@ from ..core.errors import RESUME_HINT, UserError
 from .options import add_settings, given
 from .output import add_json_flag, show
 lazy from ..backtests.config import read_config
-lazy from ..backtests.folder import new_folder_name
+lazy from ..backtests.output.folder import new_folder_name
 lazy from ..reports.study.text import summary_text
 lazy from ..studies.run import study
 

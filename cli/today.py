@@ -9,7 +9,7 @@ from ..core.console import note, output_held_back, printable
 from ..core.formats import counted
 from .options import add_settings, given
 from .output import add_json_flag
-lazy from ..backtests.folder import json_text
+lazy from ..backtests.output.folder import json_text
 lazy from ..feeds.calendar import stamp_text
 lazy from ..feeds.last_bar import StaleData
 lazy from ..journal.decision import Decision

@@ -18,7 +18,7 @@ lazy from distributed import Client, KilledWorker
 
 from .console import note
 from .errors import RESUME_HINT, UserError, WorkerDied
-from .user_state import ONE_AT_A_TIME
+from .plugins.user_state import ONE_AT_A_TIME
 
 CONNECT_SECONDS = 10
 SHARED_BYTES = 50_000  # a larger array goes to the cluster once, however many tasks use it

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..backtests.config import FORMAT
-from ..backtests.folder import write_folder
+from ..backtests.output.folder import write_folder
 from ..feeds.calendar import stamp_text
 from ..feeds.sources.kinds import FilePath
 

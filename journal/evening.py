@@ -12,8 +12,8 @@ from ..backtests.prepare import PreparedRun, prepare
 from ..backtests.settings import Settings, changed
 from ..core.errors import UserError
 from ..core.formats import counted, listing
-from ..core.parameters import Plugin
-from ..core.user_state import leaving_no_state
+from ..core.plugins.parameters import Plugin
+from ..core.plugins.user_state import leaving_no_state
 from ..feeds.last_bar import MANY, StaleData
 from ..feeds.sources.kinds import FilePath
 from ..feeds.sources.yahoo import allowing_delistings

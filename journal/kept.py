@@ -13,8 +13,8 @@ lazy import cloudpickle
 
 from ..core.console import note
 from ..core.folders import cache_folder, replacing
-from ..core.parameters import Plugin
-from ..core.user_state import leaving_no_state
+from ..core.plugins.parameters import Plugin
+from ..core.plugins.user_state import leaving_no_state
 
 
 @dataclass

@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 lazy from filelock import FileLock, Timeout
 
-from ..backtests.folder import json_text, write_table
+from ..backtests.output.folder import json_text, write_table
 from ..core.console import note
 from ..core.errors import UserError
 from ..core.folders import replacing

@@ -11,9 +11,9 @@ from ..backtests.config import OBJECT, plain_settings, typed
 from ..backtests.prepare import PreparedRun
 from ..backtests.provenance import IN_DATA_HASH, origins
 from ..backtests.settings import FLAGS, flag
-from ..core.parameters import Plugin
-from ..core.user_files import split_file_spec
-from ..core.user_state import UserCode
+from ..core.plugins.parameters import Plugin
+from ..core.plugins.user_files import split_file_spec
+from ..core.plugins.user_state import UserCode
 from ..signals.walk.fingerprint import digest
 
 SOURCES = (*IN_DATA_HASH, "forecasts", "benchmark", "factors")  # they grow, and their files may be renamed

@@ -7,7 +7,7 @@ import numpy as np
 lazy import cloudpickle
 
 from ..backtests.config import plain_settings, plain_source, read_config
-from ..backtests.folder import check_folder
+from ..backtests.output.folder import check_folder
 from ..backtests.prepare import prepare
 from ..backtests.provenance import input_paths
 from ..backtests.settings import Options, SignalSpec, settings_from

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from ..backtests.config import FORMAT
-from ..backtests.folder import check_folder, new_folder_name, write_folder
+from ..backtests.output.folder import check_folder, new_folder_name, write_folder
 from ..feeds.sources.kinds import FilePath
 from ..reports.page import Banner, Section, Table, render_page
 from ..reports.terminal import MAX_WIDTH, table_lines, wrapped

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Unpack
 
 from ..backtests.config import plain_settings
-from ..backtests.folder import check_folder
+from ..backtests.output.folder import check_folder
 from ..backtests.provenance import input_paths
 from ..backtests.settings import ReplicationOptions, pick, settings_from
 from ..core.console import note

@@ -10,7 +10,7 @@ import pandas as pd
 lazy from plotly.graph_objects import Figure
 
 from ..backtests.config import FORMAT, command_line, config_text, shell_line
-from ..backtests.folder import check_folder, new_folder_name, write_folder
+from ..backtests.output.folder import check_folder, new_folder_name, write_folder
 from ..backtests.provenance import input_paths
 from ..feeds.bars import Bars
 from ..feeds.dataset import Dataset

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..core.dates import end_of
-from ..core.parameters import Plugin
+from ..core.plugins.parameters import Plugin
 from ..core.values import Interval
 from ..feeds.bars import Bars
 from .inputs.labels import Label

@@ -1,6 +1,6 @@
 """The signals that can be asked for by name."""
 
-from ..core.plugins import Catalog
+from ..core.plugins.catalog import Catalog
 from .base import Signal
 
 SIGNALS = Catalog(

@@ -12,14 +12,14 @@ lazy from plotly.graph_objects import Figure
 from ..analyzers.returns.shared_dates import bridged
 from ..analyzers.returns.track import SERIES
 from ..backtests.config import config_text
-from ..backtests.earlier_run import BEST
-from ..backtests.folder import check_folder, new_folder_name, write_folder
+from ..backtests.output.earlier_run import BEST
+from ..backtests.output.folder import check_folder, new_folder_name, write_folder
+from ..backtests.output.tries import announce_tries
 from ..backtests.provenance import input_paths
 from ..backtests.result import FILE_STEMS as RUN_STEMS
 from ..backtests.result import Result
 from ..backtests.run import run
 from ..backtests.settings import changed
-from ..backtests.tries import announce_tries
 from ..core.console import progress
 from ..feeds.sources.kinds import FilePath
 from ..reports.study.page import LISTED, equity_figure, render

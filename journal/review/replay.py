@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...backtests.prepare import PreparedRun
 from ...core.formats import counted
-from ...core.user_state import leaving_no_state
+from ...core.plugins.user_state import leaving_no_state
 from ..forecasts import forecasts_from
 from ..paper import asked_again
 from ..records import PRICES, Evening, Journal

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ...analyzers.significance import SIGNIFICANT, Undefined
 from ...backtests.config import FORMAT
-from ...backtests.folder import check_folder, new_folder_name, write_folder
+from ...backtests.output.folder import check_folder, new_folder_name, write_folder
 from ...core.formats import counted, listing
 from ...feeds.calendar import stamp_text
 from ...feeds.sources.kinds import FilePath

@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack
 import pandas as pd
 
 from ...backtests.config import OBJECT, plain_source
-from ...backtests.folder import check_folder
+from ...backtests.output.folder import check_folder
 from ...backtests.prepare import prepare
 from ...backtests.provenance import input_paths
 from ...backtests.settings import (

@@ -8,7 +8,7 @@ lazy from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 lazy from sklearn.utils import all_estimators
 
 from ...core.errors import UserError, unknown
-from ...core.user_files import import_file, split_file_spec
+from ...core.plugins.user_files import import_file, split_file_spec
 from ...core.values import split_call
 
 USUAL_PARTS = ("linear_model", "tree", "svm", "neighbors", "ensemble")  # importing them all takes seconds

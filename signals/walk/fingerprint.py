@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import Any
 
 from ...core.folders import PACKAGE
-from ...core.user_state import UserCode
+from ...core.plugins.user_state import UserCode
 from ..base import Signal
 from ..catalog import SIGNALS
 

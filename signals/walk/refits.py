@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.errors import PluginError, UserError, blame
-from ...core.user_state import ONE_AT_A_TIME, UserCode, leaving_no_state
+from ...core.plugins.user_state import ONE_AT_A_TIME, UserCode, leaving_no_state
 from ...feeds.bars import Bars
 from ...feeds.schedule import Schedule
 from ..base import EXTRAS, Forecast, Signal

@@ -16,7 +16,7 @@ import numpy as np
 from ...core.console import note
 from ...core.errors import WorkerDied
 from ...core.folders import cache_folder, replacing
-from ...core.user_state import UserCode
+from ...core.plugins.user_state import UserCode
 from ...core.workers import Workers
 from ...feeds.bars import Bars
 from ...feeds.schedule import Schedule

@@ -11,7 +11,7 @@ import pandas as pd
 lazy import optuna
 
 from ...core.errors import UserError
-from ...core.user_state import UserCode
+from ...core.plugins.user_state import UserCode
 from ...feeds.bars import Bars
 from ...feeds.schedule import Schedule, tradable
 from ..base import Signal

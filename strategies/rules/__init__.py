@@ -1,6 +1,6 @@
 """Rules turn one bar's forecasts into target weights."""
 
-from ...core.plugins import Catalog
+from ...core.plugins.catalog import Catalog
 from .base import Account, Rule
 from .tables import Bottom, BottomTop, LongFlat, LongShort, Ranking, TableRule, Top, TopBottom
 

@@ -8,7 +8,7 @@ from typing import ClassVar, dataclass_transform
 
 import numpy as np
 
-from ...core.parameters import Plugin
+from ...core.plugins.parameters import Plugin
 from ...feeds.bars import Bars
 from ...signals.base import PerSymbol
 from ..market import AccountTerms

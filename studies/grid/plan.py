@@ -10,7 +10,7 @@ from ...analyzers.significance import MIN_BARS
 from ...backtests.prepare import PreparedRun, prepare
 from ...backtests.settings import READER_SETTINGS, Day, Settings, changed, pick
 from ...core.errors import PluginError, UserError
-from ...core.parameters import Plugin
+from ...core.plugins.parameters import Plugin
 from ...feeds.dataset import Dataset
 from ...feeds.load import load_data
 from ...signals.base import Signal

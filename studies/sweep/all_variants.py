@@ -14,7 +14,7 @@ from ...backtests.prepare import PreparedRun
 from ...backtests.settings import changed
 from ...core.console import progress
 from ...core.errors import WorkerDied
-from ...core.user_state import UserCode
+from ...core.plugins.user_state import UserCode
 from ...core.workers import Task, Workers
 from ...signals.walk.forecast_table import ForecastTable
 from ...signals.walk.refits import IGNORABLE, RefitBlock

@@ -13,7 +13,7 @@ from ...analyzers.returns.scenarios import equal_weight_account
 from ...analyzers.returns.track import SERIES, Track
 from ...backtests.prepare import PreparedRun
 from ...backtests.settings import COSTS, FLAGS
-from ...core.user_state import UserCode, leaving_no_state
+from ...core.plugins.user_state import UserCode, leaving_no_state
 from ...signals.walk.forecast_table import ForecastTable
 from ...strategies.ledger import Ledger, run_ledger
 from ...strategies.market import Market

@@ -28,6 +28,9 @@ def test_every_signal_runs_under_every_rule(name, symbols):
     if "epochs" in SIGNALS.find(name).parameter_types():
         pytest.importorskip("torch")
         settings["set"] = {"epochs": 2}
+    if name == "chronos":
+        pytest.importorskip("chronos")
+        settings["set"] = {"model": "amazon/chronos-bolt-tiny", "context": 16}
     forecasts = None
     for rule in RULES[symbols]:
         result = run(prepare(settings_from(settings | {"rule": rule})), forecasts)

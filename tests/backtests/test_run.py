@@ -168,7 +168,7 @@ def test_refits_outlive_a_failure_to_write_the_results(tmp_path, monkeypatch, ca
     (tmp_path / "mine.py").write_text(PLUGIN)
     settings = {"signal": tmp_path / "mine.py", "data": BARS, "out": tmp_path / "run"}
     with monkeypatch.context() as patch, pytest.raises(UserError, match="No space"):
-        patch.setattr("nextbar.backtests.folder.write_table", full)
+        patch.setattr("nextbar.backtests.output.folder.write_table", full)
         nextbar.backtest(**settings)
     nextbar.backtest(**settings, resume=True)
     assert "Resuming: 1 of 1 blocks" in capsys.readouterr().err

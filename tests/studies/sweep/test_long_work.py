@@ -96,7 +96,7 @@ def test_resume_after_the_disk_filled_under_the_output(settings, unbroken, tmp_p
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(nextbar.UserError, match="No space left"):
-        patch.setattr("nextbar.backtests.folder.write_table", fill)
+        patch.setattr("nextbar.backtests.output.folder.write_table", fill)
         nextbar.study(**settings, jobs=1, out=tmp_path / "out")
     fitters(tmp_path)
     pd.testing.assert_frame_equal(nextbar.study(**settings, resume=True).results, unbroken, check_exact=True)

@@ -6,10 +6,10 @@ from annotationlib import Format, ForwardRef, get_annotations
 from functools import cache
 from typing import Any, Self, cast
 
-from .errors import UserError, unknown
-from .limits import check_limits, unwrapped
+from ..errors import UserError, unknown
+from ..limits import check_limits, unwrapped
+from ..values import convert
 from .nested import by_head, with_parts
-from .values import convert
 
 _IMMUTABLE = frozenset({int, float, bool, str, type(None)})
 

@@ -1,7 +1,7 @@
 """A daily backtest of `--rule optimal`, beside cvxportfolio with Clarabel on the same problem.
 
 CPU seconds on one thread. nextbar's time covers fitting its risk model; cvxportfolio is handed that model.
-`--peers` is a Python with benchmarks/peers/requirements-cvxportfolio.txt.
+`--peers` is a Python with peers/requirements-cvxportfolio.txt.
 """
 
 import argparse

@@ -1,7 +1,5 @@
 """The time of a journal's evenings, and whether they end where the backtest does.
 
-    python benchmarks/journal_evenings.py PRICES.parquet [--evenings 6]
-
 The file is long, with `date`, `ticker`, `close` and `adj_close`. Each evening gets the rows up to its bar,
 adjusted as they were then, so every dividend since changes all the earlier rows of its symbol.
 """

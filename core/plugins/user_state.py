@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Self
 
 lazy import cloudpickle
 
-from .errors import PluginError, UserError
+from ..errors import PluginError, UserError
 from .parameters import Plugin
 from .user_files import Helpers, imports_in, is_users, names_in
 

@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from ..core.errors import UserError
-from ..feeds.sources.kinds import FilePath
+from ...core.errors import UserError
+from ...feeds.sources.kinds import FilePath
 from .earlier_run import BEST, CHECKSUMS, SUMMARY, checksums_text, drafting, refuse_part_of_study, replaceable
 
 MOST_CSV_ROWS = 1_000_000

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from ..core.errors import UserError
-from .config import FORMAT
+from ...core.errors import UserError
+from ..config import FORMAT
 from .earlier_run import SUMMARY
 
 TEXT_COLUMNS = ("symbol", "status", "signal", "rule", "forecasts", "error", "command", "name")

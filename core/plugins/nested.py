@@ -5,8 +5,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from .errors import UserError, unknown
-from .values import split_call
+from ..errors import UserError, unknown
+from ..values import split_call
 
 
 def with_parts(name: str, whole: Any, parts: Mapping[str, Any]) -> Any:

@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..core.console import note
-from ..core.errors import UserError
-from ..core.formats import whole
-from .config import OBJECT, shell_line
+from ...core.console import note
+from ...core.errors import UserError
+from ...core.formats import whole
+from ..config import OBJECT, shell_line
 from .saved import SavedFolder
 
 SAME_DIGITS = 9  # of two tries' total returns

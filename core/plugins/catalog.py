@@ -12,7 +12,7 @@ from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from typing import Any
 
-from .errors import PluginError, UserError, blame, unknown
+from ..errors import PluginError, UserError, blame, unknown
 from .parameters import Plugin
 from .user_files import OWN_MODULES, import_file, split_file_spec
 from .user_state import UserCode

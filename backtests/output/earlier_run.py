@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 lazy from tempfile import TemporaryDirectory, mkdtemp
 
-from ..core.console import note
-from ..core.errors import UserError
-from ..core.folders import file_hash, replacing
+from ...core.console import note
+from ...core.errors import UserError
+from ...core.folders import file_hash, replacing
 
 SUMMARY = "summary.json"
 CHECKSUMS = "SHA256SUMS"  # as `sha256sum --check` reads them

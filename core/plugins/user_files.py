@@ -18,8 +18,8 @@ lazy import dis
 lazy import cloudpickle
 lazy import numpy as np
 
-from .errors import UserError, blame
-from .folders import PACKAGE
+from ..errors import UserError, blame
+from ..folders import PACKAGE
 
 type Source = tuple[str, bytes]  # a file and its text
 
