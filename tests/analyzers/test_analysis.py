@@ -45,6 +45,7 @@ def summary(signal, bars, **settings):
             "ruined_on",
             "verified_difference",
             "implausible",
+            "trained_until",
         }
     assert 2 <= len(found["verdict"]) <= 4
     return found

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import nextbar
-from nextbar.backtests import folder as folders
+from nextbar.backtests.output import folder as folders
 from nextbar.cli import main
 from nextbar.feeds.sources.simulated import simulate
 

@@ -9,11 +9,11 @@ import pytest
 
 import nextbar
 from nextbar import UserError
-from nextbar.backtests import folder as folders
+from nextbar.backtests.output import folder as folders
 from nextbar.feeds.sources.simulated import simulate
 
 BARS = simulate(3, 60)
-FORMAT_1 = Path(__file__).parents[1] / "released" / "format_1"
+FORMAT_1 = Path(__file__).parents[2] / "released" / "format_1"
 
 
 @pytest.fixture(autouse=True)
