@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ..feeds.dataset import Dataset
-from ..feeds.side_inputs.factors import Factors
 from ..signals.walk.forecast_table import ForecastTable
 from ..strategies.ledger import Ledger
 from ..strategies.market import AccountTerms, Market
@@ -17,6 +16,7 @@ from .forecasts.accuracy import hit_rate
 from .returns.performance import Figures, activity, order_counts, performance
 from .returns.scenarios import equal_weight_account
 from .returns.shared_dates import bridged, coverage_note, rebased
+lazy from ..feeds.side_inputs.factors import Factors
 
 
 @dataclass

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..core.cluster import Cluster
 from ..core.errors import UserError
 from ..core.formats import counted, listing
 from ..core.workers import Workers
@@ -17,8 +16,6 @@ from ..feeds.calendar import bars_per_year
 from ..feeds.dataset import Dataset
 from ..feeds.load import load_data
 from ..feeds.schedule import Schedule, due_bars, period, plan, seasoned, tradable
-from ..feeds.side_inputs.factors import Factors, read_factors
-from ..feeds.side_inputs.given_forecasts import read_forecasts
 from ..signals.base import Signal
 from ..signals.walk.fingerprint import own_code
 from ..signals.walk.forecast_table import ForecastTable
@@ -30,6 +27,9 @@ from ..strategies.trader import Trader
 from .benchmark_field import with_benchmark
 from .plugins import create_plugins
 from .settings import FLAGS, READER_SETTINGS, Settings, pick
+lazy from ..core.cluster import Cluster
+lazy from ..feeds.side_inputs.factors import Factors, read_factors
+lazy from ..feeds.side_inputs.given_forecasts import read_forecasts
 lazy from ..strategies.risk.model import RiskModel
 
 TERMS = tuple(field.name for field in dataclasses.fields(AccountTerms) if field.name in FLAGS)

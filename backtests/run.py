@@ -20,7 +20,6 @@ from ..strategies.ledger import Ledger, run_ledger
 from ..strategies.market import Market
 from ..strategies.rules import Top
 from ..strategies.strategy import AnalyzerSpec, run_cerebro
-from ..strategies.verify import verify
 from .config import command_line, plain_settings, read_config
 from .output.folder import check_folder
 from .plugins import title
@@ -28,6 +27,7 @@ from .prepare import PreparedRun, prepare
 from .provenance import changes, input_paths, origins
 from .result import FILE_STEMS, Result
 from .settings import Options, SignalSpec, settings_from
+lazy from ..strategies.verify import verify
 
 
 def backtest(

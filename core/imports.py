@@ -1,5 +1,6 @@
-"""Importing a library without the slow libraries that it imports and we never call."""
+"""Importing the large libraries quickly: without the slow ones that they import and we never call."""
 
+import gc
 import importlib
 import sys
 from collections.abc import Callable
@@ -29,3 +30,16 @@ def import_deferring(name: str, unused: tuple[str, ...]) -> ModuleType:
     finally:
         for module in deferred:
             del sys.modules[module]
+
+
+def import_engine() -> None:
+    """Imports make many objects and no garbage, so the collector rests. Backtrader's downloads wait."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        for name in ("pandas", "numba"):
+            importlib.import_module(name)
+        import_deferring("backtrader", unused=("urllib.request",))
+    finally:
+        if collecting:
+            gc.enable()

@@ -18,9 +18,9 @@ lazy import psutil
 lazy from joblib import Parallel, delayed, parallel_config
 lazy from joblib.externals.loky import ProcessPoolExecutor
 
-from .cluster import Cluster
 from .console import note
 from .errors import WorkerDied
+lazy from .cluster import Cluster
 
 type Task = tuple[Any, ...]
 

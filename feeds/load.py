@@ -18,14 +18,14 @@ from .prices.layouts import Reading
 from .prices.panel import Panel, align, is_intraday, on_trading_days
 from .prices.returns import UNITS, compound
 from .prices.units import refuse_wrong_units
-from .side_inputs.features import add_features
-from .side_inputs.groups import read_groups
-from .side_inputs.membership import read_membership
 from .sources.kinds import DataSource, ReturnUnit, TableSource
 from .sources.named_sets import named_set
 from .sources.readers import read_source, source_name
-from .sources.simulated import simulate
 from .tables.columns import Hints
+lazy from .side_inputs.features import add_features
+lazy from .side_inputs.groups import read_groups
+lazy from .side_inputs.membership import read_membership
+lazy from .sources.simulated import simulate
 
 MAX_FILE_NOTES = 6
 

@@ -12,10 +12,10 @@ from ..core.limits import Count, NotNegative, check_limits
 from ..feeds.bars import Bars
 from .base import FitNotes, Signal
 from .inputs.lags import latest_returns, training_returns
-from .kernels.ica import independent_components, random_start
 from .kernels.lag_windows import Lags
 from .kernels.noise import normal_noise
 from .kernels.pca import check_components, principal_components
+lazy from .kernels.ica import independent_components, random_start
 
 SETTLED = 1e-9
 MAX_STEPS = 100_000

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ...feeds.side_inputs.factors import Factors
 from ..named_statistics import NamedStatistics
 from ..significance import MIN_BARS, NOISE, Undefined, standard_error
 from .luck import luck_p_value
 from .performance import defined
 from .track import SERIES, Track
+lazy from ...feeds.side_inputs.factors import Factors
 
 
 @dataclass(frozen=True)

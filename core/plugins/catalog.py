@@ -112,7 +112,7 @@ class Catalog[P: Plugin]:
 
     def _dropped_files(self) -> list[Path]:
         """Users' files in the package's own folder, and in a folder of that name where they are working."""
-        ours = {file.name for file in self.own_files() if file.parent == self._folder}
+        ours = {file.name for file in self._folder.glob("*.py") if file.stem in OWN_MODULES[self.package]}
         files = []
         for place in dict.fromkeys([self._folder, Path(self._folder.name).resolve()]):
             found = {file.name for file in place.glob("[!.]*.py") if file.is_file()}

@@ -185,7 +185,10 @@ def names_in(code: CodeType, *operations: str) -> tuple[str, ...]:
 @lru_cache(1024)
 def imports_in(text: bytes) -> tuple[str, ...]:
     with suppress(SyntaxError, ValueError):  # reported if the module is ever run
-        return names_in(compile(text, "<string>", "exec"), "IMPORT_NAME")
+        code = compile(text, "<string>", "exec")
+        by_name = names_in(code, "LOAD_CONST") if b"import_module" in text or b"__import__" in text else ()
+        texts = (each for each in by_name if isinstance(each, str) and each.replace(".", "_").isidentifier())
+        return (*names_in(code, "IMPORT_NAME"), *texts)
     return ()
 
 

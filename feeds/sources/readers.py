@@ -21,7 +21,7 @@ from ..tables.files import is_table_file, read_table, stem_of
 from ..tables.frames import as_pandas, frame_table
 from ..tables.table import NoRowsError
 from .named_sets import NAMED_SETS, NamedSet, named_set
-from .yahoo import fetch, split_tickers
+lazy from .yahoo import fetch, split_tickers
 
 
 def source_name(source: Any) -> str:

@@ -100,3 +100,12 @@ def test_an_imported_class_follows_its_helper_and_its_globals(tmp_path, jobs):
     write(tmp_path, "gain.py", 3, top="MORE = 1", inside=inside)
     mine.MORE = 10
     assert factor_of(mine.Mine, jobs) == 30
+
+
+def test_a_helper_imported_by_name_is_not_one_that_the_process_had_before(tmp_path):
+    sys.path.insert(0, str(write(tmp_path / "other", "gain.py", 5).parent))
+    importlib.import_module("gain")
+    del sys.path[0]
+    assert (
+        factor_of(write(tmp_path, "gain.py", 2, inside="scale = importlib.import_module('gain').scale")) == 2
+    )

@@ -1,5 +1,7 @@
 """Every column is used, named in a note, or stops the run with its name."""
 
+from itertools import zip_longest
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,7 +24,7 @@ SPELLINGS = {
 
 
 def sheet(*columns):
-    return pd.DataFrame([list(column) for column in columns], dtype=object).T
+    return pd.DataFrame(list(zip_longest(*columns)), dtype=object)
 
 
 def pairs(headers, spell=SPELLINGS["ISO"]):
