@@ -1,5 +1,5 @@
 """Backtrader analyzers, and the statistics of performance, forecasts, luck and overfitting."""
 
-from ..core.imports import import_engine
+from ..core.imports import import_uncollected
 
-import_engine()  # every run comes here before it needs these
+import_uncollected("pandas", "numba")  # every run comes here before it needs these

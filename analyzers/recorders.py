@@ -2,12 +2,16 @@
 
 from typing import Any
 
-import backtrader as bt
 import numpy as np
 import pandas as pd
+lazy import backtrader as bt
 
+from ..core.imports import import_deferring
 from ..strategies.accounting import NO_PRICE, STATUSES
 from ..strategies.market import Market
+
+# A run meets Backtrader here first. Only its online feeds need urllib, which is slow to load.
+import_deferring("backtrader", unused=("urllib.request",))
 
 
 class EquityAnalyzer(bt.Analyzer):

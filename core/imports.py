@@ -32,14 +32,13 @@ def import_deferring(name: str, unused: tuple[str, ...]) -> ModuleType:
             del sys.modules[module]
 
 
-def import_engine() -> None:
-    """Imports make many objects and no garbage, so the collector rests. Backtrader's downloads wait."""
+def import_uncollected(*names: str) -> None:
+    """Imports make many objects and no garbage, so the collector rests meanwhile."""
     collecting = gc.isenabled()
     gc.disable()
     try:
-        for name in ("pandas", "numba"):
+        for name in names:
             importlib.import_module(name)
-        import_deferring("backtrader", unused=("urllib.request",))
     finally:
         if collecting:
             gc.enable()

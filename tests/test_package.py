@@ -15,6 +15,8 @@ def test_every_folder_of_source_goes_into_a_wheel():
 def test_backtraders_downloads_still_work_after_a_run(tmp_path):
     code = """
 import gc, sys, nextbar
+nextbar.today, nextbar.screen, nextbar.load
+assert "backtrader" not in sys.modules
 nextbar.backtest
 assert "urllib.request" not in sys.modules and gc.isenabled()
 from backtrader.feeds import quandl
