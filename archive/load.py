@@ -10,6 +10,7 @@ lazy from plotly.graph_objects import Figure
 
 from ..analyzers.returns.track import SERIES, Track
 from ..backtests.output.earlier_run import BEST
+from ..backtests.output.equity_series import EquitySeries
 from ..backtests.output.saved import SavedFolder
 from ..core.errors import UserError
 from ..feeds.calendar import accrual_years
@@ -28,21 +29,13 @@ def load(folder: FilePath) -> SavedRun | SavedStudy:
     return SavedRun(path) if kind == "run" else SavedStudy(path)
 
 
-class SavedRun(SavedFolder):
+class SavedRun(SavedFolder, EquitySeries):
     """A run as its folder has it. See `Result` for the tables."""
 
     @cached_property
     def account(self) -> pd.DataFrame:
         needed = ("equity", "net_exposure", "commission", "slippage", "borrow", "interest", "equal_weights")
         return self.table("equity", *needed).set_index("date")
-
-    @property
-    def equity(self) -> pd.Series:
-        return self.account["equity"]
-
-    @property
-    def returns(self) -> pd.Series:
-        return self.equity.pct_change().iloc[1:].rename("return")
 
     @property
     def metrics(self) -> pd.DataFrame:

@@ -24,6 +24,7 @@ from ..signals.walk.refits import Fitted
 from ..signals.walk.walk_forward import fitted_on
 from ..strategies.rules import LongFlat
 from .config import FORMAT, config_text
+from .output.equity_series import EquitySeries
 from .output.folder import LazyTable, check_folder, new_folder_name, write_folder
 from .output.tries import announce_tries
 from .prepare import PreparedRun
@@ -35,7 +36,7 @@ lazy from ..reports.run.text import summary_text
 FILE_STEMS = ("equity", "forecasts", "positions", "trades", "fits", "learnt", "track", "config", "report")
 
 
-class Result:
+class Result(EquitySeries):
     """A finished run. `summary` and the tables have the contents of the files of the same names."""
 
     def __init__(self, record: RunRecord, analyzers: Any, prepared: PreparedRun) -> None:
@@ -91,14 +92,6 @@ class Result:
         benchmarks = {name: curve for name, curve in self.record.curves.items() if name != "strategy"}
         account = self._analyses["equity"]().assign(**benchmarks)
         return account.set_axis(self.record.dataset.with_zone(account.index))
-
-    @property
-    def equity(self) -> pd.Series:
-        return self.account["equity"]
-
-    @property
-    def returns(self) -> pd.Series:
-        return self.equity.pct_change().iloc[1:].rename("return")
 
     @property
     def metrics(self) -> pd.DataFrame:

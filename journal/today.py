@@ -4,7 +4,6 @@ from types import FunctionType
 from typing import Never, Unpack
 
 import numpy as np
-lazy import cloudpickle
 
 from ..backtests.config import plain_settings, plain_source, read_config
 from ..backtests.output.folder import check_folder
@@ -21,6 +20,7 @@ from ..strategies.rules import Rule
 from ..strategies.trader import Trader
 from .decision import FILE_STEMS, Decision
 from .forecasts import forecasts_from
+from .kept import pickled
 from .last_close import Holdings, LastClose, Request
 from .paper import is_stateless, refuse_ruin
 lazy from .evening import record_evening
@@ -129,7 +129,4 @@ def _memory(rule: Rule) -> bytes | None:
         for method in shared
         if isinstance(method, FunctionType)
     ]
-    try:
-        return cloudpickle.dumps([vars(rule), shared, used])
-    except Exception:  # whatever cannot be looked into may be state
-        return None
+    return pickled([vars(rule), shared, used])  # None if it cannot be looked into, and so may be state

@@ -24,6 +24,7 @@ from .inputs.labels import Label, LabelKind
 from .inputs.rows import Reader, Rows
 from .inputs.scaling import Scaling
 from .inputs.splits import TooFewDates
+from .per_symbol import real_numbers
 lazy from .inputs.formulas import Formulas
 lazy from .inputs.formulas.listing import names_a_file
 lazy from .inputs.shared import SharedInputs
@@ -221,12 +222,7 @@ def _place(given: Any, rows: Rows, answer: Forecast) -> None:
         if (values := getattr(given, name)) is None and name != "value":
             continue
         each = (len(given.class_edges) + 1,) if name == "classes" else ()
-        try:
-            if values is None or np.iscomplexobj(values):
-                raise TypeError
-            numbers = np.asarray(values, dtype=float)
-        except TypeError, ValueError:
-            raise UserError(f"`answer` returned {values!r:.60}, not one real number for each row.") from None
+        numbers = real_numbers(values, "`answer`", "row")
         if numbers.squeeze().shape != tuple(size for size in (len(rows), *each) if size != 1):
             raise UserError(f"`answer` returned shape {numbers.shape} as {name} for {len(rows):,} rows.")
         if getattr(answer, name) is None:

@@ -22,17 +22,21 @@ def per_symbol(answer: Any, symbols: tuple[str, ...], missing: float = np.nan) -
         answer = by_label(answer, symbols, missing)
     if np.ma.isMaskedArray(answer):
         answer = np.ma.filled(answer.astype(float), np.nan)
-    try:
-        if answer is None or np.iscomplexobj(answer):
-            raise TypeError
-        numbers = np.asarray(answer, dtype=float)
-    except TypeError, ValueError:
-        raise UserError(f"it returned {answer!r:.60}, not one real number for each symbol.") from None
+    numbers = real_numbers(answer, "it", "symbol")
     if numbers.size != len(symbols) or numbers.squeeze().ndim > 1:
         raise UserError(
             f"it returned shape {numbers.shape}, not one number for each of {len(symbols)} symbols."
         )
     return numbers.reshape(-1)
+
+
+def real_numbers(answer: Any, who: str, each: str) -> np.ndarray:
+    try:
+        if answer is None or np.iscomplexobj(answer):
+            raise TypeError
+        return np.asarray(answer, dtype=float)
+    except TypeError, ValueError:
+        raise UserError(f"{who} returned {answer!r:.60}, not one real number for each {each}.") from None
 
 
 def by_label(answer: Any, symbols: tuple[str, ...], missing: float) -> Any:
