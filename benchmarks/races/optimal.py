@@ -42,7 +42,8 @@ def race(close, cap, days, peers):
         job, answer = Path(folder, "job.npz"), Path(folder, "weights.npy")
         np.savez(
             job, dates=expected.index, returns=close.pct_change().shift(-1)[-days:].fillna(0), held=held,
-            expected=expected, loadings=[risk.loadings for risk in risks], cap=cap, aversion=AVERSION,
+            expected=expected, loadings=[risk.loadings for risk in risks], aversion=AVERSION,
+            caps=[cap * risk.measured for risk in risks],  # neither side may trade a stock yet to list
             specific=[risk.specific for risk in risks], cost=COST_BPS / 1e4,
         )  # fmt: skip
         command = [peers, Path(__file__).with_name("peers") / "cvxportfolio_optimal.py", job, answer]

@@ -13,7 +13,7 @@ warnings.simplefilter("ignore")
 job = np.load(sys.argv[1])
 days, names = pd.DatetimeIndex(job["dates"], tz="UTC"), [f"S{at}" for at in range(job["held"].shape[1])]
 returns = pd.DataFrame(job["returns"], days, names).assign(cash=0.0)
-cap, loadings = float(job["cap"]), job["loadings"].transpose(0, 2, 1)
+caps, loadings = pd.DataFrame(job["caps"], days, names), job["loadings"].transpose(0, 2, 1)
 
 
 def policy(**tolerances):
@@ -25,7 +25,7 @@ def policy(**tolerances):
     gain = cvx.ReturnsForecast(pd.DataFrame(job["expected"], days, names))
     return cvx.SinglePeriodOptimization(
         gain - float(job["aversion"]) * risk - cvx.TransactionCost(a=float(job["cost"])),
-        [cvx.LeverageLimit(1), cvx.DollarNeutral(), cvx.MaxWeights(cap), cvx.MinWeights(-cap)],
+        [cvx.LeverageLimit(1), cvx.DollarNeutral(), cvx.MaxWeights(caps), cvx.MinWeights(-caps)],
         include_cash_return=False,
         solver="CLARABEL",
         **tolerances,
